@@ -12,3 +12,11 @@ images:
   # Keep kube-scheduler at your API server's minor version.
   - name: registry.k8s.io/kube-scheduler
     newTag: v1.34.3
+
+# Add the overlays that you want, in any combination. docs/install.md says what each one needs.
+components:
+  # - overlays/admission-policy
+  # - overlays/cert-manager
+  # - overlays/device-config
+  # - overlays/monitoring
+  # - overlays/preemption

@@ -1,0 +1,13 @@
+# Switches a release of HAMi's chart to hami-extender. The steps are in docs/install.md.
+scheduler:
+  extender:
+    # Build the Dockerfile, push the image where your nodes can pull it, and name it here.
+    image:
+      registry: ""
+      repository: hami-extender
+      tag: 0.1.0
+  # The chart leaves the probe off, but it is what restarts an extender whose background task has died.
+  livenessProbe: true
+  admissionWebhook:
+    # A second pass can deny what the first one wrote.
+    reinvocationPolicy: Never
