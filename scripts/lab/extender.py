@@ -8,7 +8,7 @@ from pathlib import Path
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
-from scripts.lab.api import Json
+from scripts.lab.api import Json, eventually
 from scripts.lab.control_plane import ControlPlane
 from scripts.lab.objects import SCHEDULER_NAME
 from scripts.lab.process import Process, free_port
@@ -90,3 +90,10 @@ class Extender:
     async def metric(self, name: str, **labels: str) -> float:
         """The sum of `samples`."""
         return sum(await self.samples(name, **labels))
+
+    async def wait_for_metric(self, name: str, value: float, **labels: str) -> None:
+        async def is_reached() -> bool:
+            samples = await self.samples(name, **labels)
+            return bool(samples) and sum(samples) == value
+
+        await eventually(is_reached, f"{name}{labels or ''} to be {value}")

@@ -52,6 +52,7 @@ class Lab:
         self.processes: list[Process] = []
         self._token = plane.admin_token
         self._granted: list[Json] = []
+        self._proxies: list[FaultProxy] = []
 
     async def start(
         self, *flags: str, manifests: Path = shipped.MANIFESTS, via: FaultProxy | None = None
@@ -82,7 +83,9 @@ class Lab:
         return process
 
     async def start_proxy(self) -> FaultProxy:
-        return await self._stack.enter_async_context(FaultProxy(self.plane, self.http).serving())
+        proxy = await self._stack.enter_async_context(FaultProxy(self.plane, self.http).serving())
+        self._proxies.append(proxy)
+        return proxy
 
     def start_nodes(self) -> None:
         self._stack.push_async_callback(_cancel, asyncio.create_task(self.nodes.run()))
@@ -186,6 +189,7 @@ class Lab:
             )
             violations = audit.violations()
             violations += [f"{pod} was bound without the node lock" for pod in self.nodes.bound_without_lock]
+            violations += [f"RBAC forbade {call}" for proxy in self._proxies for call in proxy.forbidden()]
             unsettled = audit.left_waiting()
             for extender in self.extenders:
                 if extender.process.popen.poll() is None:
@@ -225,7 +229,7 @@ async def open_lab(plane: ControlPlane, folder: Path, *, sweep: bool = True) -> 
     """Logs go to `folder`. Leave out the sweep if the control plane ends with the lab."""
     connector = aiohttp.TCPConnector(ssl=plane.tls, limit=0)
     async with (
-        aiohttp.ClientSession(connector=connector, read_bufsize=2**22) as http,
+        aiohttp.ClientSession(connector=connector, read_bufsize=2**23) as http,
         contextlib.AsyncExitStack() as stack,
     ):
         lab = Lab(plane, folder, http, stack)

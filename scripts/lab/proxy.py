@@ -15,6 +15,7 @@ import aiohttp
 from aiohttp import web
 from attrs import Factory, define
 
+from scripts.lab.api import eventually
 from scripts.lab.control_plane import ControlPlane
 from scripts.lab.process import free_port
 
@@ -63,6 +64,26 @@ class FaultProxy:
     def count(self, pattern: str) -> int:
         return sum(bool(re.search(pattern, call)) for call, _ in self.answered)
 
+    async def status_of(self, pattern: str) -> int:
+        """Waits for the API server to answer such a call, and returns its first status."""
+
+        async def status() -> int | None:
+            return next((status for call, status in self.answered if re.search(pattern, call)), None)
+
+        return await eventually(status, f"a call that matches {pattern!r}")
+
+    async def wait_for_watches(self, *patterns: str) -> None:
+        """Until each has a watch that is open and not stalled; by default nodes, pods and quotas."""
+        wanted = patterns or ("/nodes$", "/pods$", "/resourcequotas$")
+
+        async def are_open() -> bool:
+            return all(any(not watch.stalled for watch in self._open_watches(p)) for p in wanted)
+
+        await eventually(are_open, f"watches that match {wanted}")
+
+    def forbidden(self) -> list[str]:
+        return [call for call, status in self.answered if status == 403]
+
     def fail(self, pattern: str, status: int, *, times: float = 1) -> Fault:
         """Answers `status` without asking the API server."""
 
@@ -104,6 +125,7 @@ class FaultProxy:
         """Ends the open watches as the API server does when their version is too old."""
         for watch in self._open_watches(pattern):
             watch.stalled = True
+            self._watches.discard(watch)
             await watch.response.write(
                 json.dumps({"type": "ERROR", "object": _failure(410)}).encode() + b"\n"
             )
@@ -111,11 +133,9 @@ class FaultProxy:
             watch.upstream.close()
 
     def _open_watches(self, pattern: str) -> list[_Watch]:
-        self._watches = {watch for watch in self._watches if watch.request.transport}
-        found = [watch for watch in self._watches if re.search(pattern, watch.call)]
-        if not found:
-            raise LookupError(f"no open watch matches {pattern!r}")
-        return found
+        return [
+            watch for watch in self._watches if watch.request.transport and re.search(pattern, watch.call)
+        ]
 
     def _add(self, pattern: str, effect: Effect, times: float) -> Fault:
         self._faults.append(fault := Fault(pattern, effect, times))
@@ -161,7 +181,8 @@ class FaultProxy:
             async for line in watch.upstream.content:
                 if not watch.stalled:
                     await watch.response.write(line)
-            while watch.stalled and watch.request.transport:  # Not even the server's goodbye gets through.
+            # Not even the server's goodbye gets through.
+            while watch.stalled and watch.request.transport:
                 await asyncio.sleep(0.1)
         finally:
             self._watches.discard(watch)

@@ -1,0 +1,80 @@
+"""A node lock that someone else left behind."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from scripts.lab.objects import LOCK, annotations_of, gpu_node, gpu_pod, lock_value
+
+REQUESTS = "hami_extender_requests_total"
+
+
+async def a_holder(lab, **spec):
+    """It asks for no card, so no plugin releases its lock."""
+    return await lab.api.create(gpu_pod(lab.namespace, "holder", cards=0, **spec))
+
+
+async def stale(lab):
+    return lock_value(await a_holder(lab, nodeName="a"), age=timedelta(minutes=6))
+
+
+async def garbled(lab):
+    return "not a time,,/../\N{SNOWMAN}"
+
+
+async def held_by_a_finished_pod(lab):
+    holder = await a_holder(lab, nodeName="a")
+    return lock_value(await lab.api.patch(holder, {"status": {"phase": "Failed"}}, "status"))
+
+
+async def held_by_a_missing_pod(lab):
+    return lock_value(gpu_pod(lab.namespace, "gone"))
+
+
+async def held_by_a_pod_on_another_node(lab):
+    return lock_value(await a_holder(lab, nodeName="elsewhere"))
+
+
+async def held_by_an_unbound_pod(lab):
+    return lock_value(await a_holder(lab))
+
+
+@pytest.mark.parametrize(
+    "leave_lock",
+    [
+        stale,
+        garbled,
+        held_by_a_finished_pod,
+        held_by_a_missing_pod,
+        held_by_a_pod_on_another_node,
+        held_by_an_unbound_pod,
+    ],
+)
+async def test_a_dead_lock_is_replaced_by_the_first_bind(lab, proxy, leave_lock):
+    node = await lab.api.create(gpu_node("a"))
+    await lab.api.annotate(node, {LOCK: await leave_lock(lab)})
+    extender = await lab.start(via=proxy)
+
+    await lab.bound(await lab.api.create(gpu_pod(lab.namespace, "p")))
+
+    assert await lab.audit() == []
+    assert await extender.metric(REQUESTS, route="bind", outcome="error") == 0
+
+
+async def test_a_live_lock_is_waited_for(lab):
+    node = await lab.api.create(gpu_node("a"))
+    lock = lock_value(await a_holder(lab, nodeName="a"))
+    await lab.api.annotate(node, {LOCK: lock})
+    extender = await lab.start()
+    pod = await lab.api.create(gpu_pod(lab.namespace, "p"))
+    await extender.wait_for_metric("hami_extender_reservations", 1)
+    await asyncio.sleep(2)
+    assert annotations_of(await lab.api.read(node))[LOCK] == lock
+    assert "nodeName" not in (await lab.api.read(pod))["spec"]
+
+    await lab.api.annotate(node, {LOCK: None})
+
+    await lab.bound(pod)
+    assert await lab.audit() == []
+    assert await extender.metric(REQUESTS, route="bind", outcome="error") == 0

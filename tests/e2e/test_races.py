@@ -1,0 +1,91 @@
+"""Pods and nodes go away while the extender is working on them."""
+
+import pytest
+
+from scripts.lab.objects import ALLOCATED, LOCK, SCHEDULER_NAME, annotations_of, gpu_node, gpu_pod
+from scripts.lab.proxy import BINDING
+
+RESERVATIONS = "hami_extender_reservations"
+STEPS_OF_A_BIND = {"the label": "^PATCH .*/pods/p$", "the Binding": BINDING}
+
+
+async def test_a_pod_deleted_between_filter_and_bind_frees_its_card(lab):
+    node = await lab.api.create(gpu_node("a"))
+    doomed, successor = await lab.api.create_all(
+        gpu_pod(lab.namespace, name, schedulerName=SCHEDULER_NAME) for name in ("doomed", "successor")
+    )
+    await lab.install()
+    extender = await lab.start_extender("--reservation-timeout=10m")
+    assert (await extender.filter(doomed, ["a"]))["NodeNames"] == ["a"]
+
+    await lab.api.delete(doomed)
+
+    assert await extender.bind(doomed, "a") != ""
+    assert LOCK not in annotations_of(await lab.api.read(node))
+    lab.start_nodes()
+    lab.start_kube_scheduler(extender)
+    await lab.bound(successor)
+    assert await lab.audit() == []
+
+
+async def test_a_reservation_whose_bind_never_comes_expires_and_wakes_the_next_pod(lab):
+    await lab.api.create(gpu_node("a"))
+    extender = await lab.start("--reservation-timeout=5s")
+    abandoned = await lab.api.create(gpu_pod(lab.namespace, "abandoned", schedulerName="nobody"))
+    assert (await extender.filter(abandoned, ["a"]))["NodeNames"] == ["a"]
+
+    successor = await lab.api.create(gpu_pod(lab.namespace, "successor"))
+
+    await lab.bound(successor)
+    assert await extender.bind(abandoned, "a") != ""
+    assert await lab.audit() == []
+
+
+@pytest.mark.parametrize("step", STEPS_OF_A_BIND.values(), ids=STEPS_OF_A_BIND)
+async def test_a_pod_deleted_during_its_bind_frees_its_card(lab, proxy, step):
+    await lab.api.create(gpu_node("a"))
+    await lab.start(via=proxy)
+    delayed = proxy.hold(step)
+    doomed = await lab.api.create(gpu_pod(lab.namespace, "p"))
+    await delayed.wait()
+    successor = await lab.api.create(gpu_pod(lab.namespace, "successor"))
+    await lab.refused(successor)
+
+    await lab.api.delete(doomed)
+    delayed.release()
+
+    await lab.bound(successor)
+    assert await lab.audit() == []
+
+
+@pytest.mark.parametrize("step", STEPS_OF_A_BIND.values(), ids=STEPS_OF_A_BIND)
+async def test_a_pod_recreated_under_the_same_name_gets_its_own_cards(lab, proxy, step):
+    await lab.api.create(gpu_node("a", mib=16_000))
+    await lab.start(via=proxy)
+    delayed = proxy.hold(step)
+    old = await lab.api.create(gpu_pod(lab.namespace, "p", mib=9000))
+    await delayed.wait()
+
+    await lab.api.delete(old)
+    new = await lab.api.create(gpu_pod(lab.namespace, "p", mib=12_000))
+    delayed.release()
+
+    assert annotations_of(await lab.bound(new))[ALLOCATED] == "GPU-a-0,NVIDIA,12000,0:;"
+    await lab.bound(await lab.api.create(gpu_pod(lab.namespace, "the-rest", mib=4000)))
+    assert await lab.audit() == []
+
+
+async def test_binds_queued_for_a_deleted_node_go_elsewhere(lab):
+    doomed = await lab.api.create(gpu_node("a"))
+    lab.nodes.pause_plugins()
+    extender = await lab.start()
+    await lab.api.create_all(gpu_pod(lab.namespace, f"job-{n}", mib=1000) for n in range(6))
+    await lab.bound_pods(at_least=1)
+    await extender.wait_for_metric(RESERVATIONS, 5)
+
+    await lab.api.create(gpu_node("b"))
+    await lab.api.delete(doomed)
+    lab.nodes.resume_plugins()
+
+    assert sorted(pod["spec"]["nodeName"] for pod in await lab.bound_pods(at_least=6)) == ["a"] + ["b"] * 5
+    assert await lab.audit() == []
