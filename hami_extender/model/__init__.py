@@ -1,0 +1,1 @@
+"""Frozen values, and the readers that make them from Kubernetes JSON."""

@@ -1,0 +1,75 @@
+"""Cards: as a device plugin registers them, and with what is in use on them."""
+
+from collections.abc import Hashable
+
+from attrs import frozen
+
+from hami_extender.model.grant import NOTHING, Grant, Use
+
+MAX_CARDS = 1024
+"""The most cards of one vendor that a node may register."""
+
+
+@frozen(kw_only=True)
+class Card:
+    id: str
+    index: int = 0
+    total: Use
+    type: str
+    numa: int = 0
+    mode: str = ""
+    healthy: bool = True
+    cordoned: bool = False
+    detail: Hashable = None
+    """The vendor's own, such as the network that the card is on."""
+
+
+@frozen
+class Inventory:
+    """One vendor's cards on one node, in the order registered."""
+
+    node: str
+    cards: tuple[Card, ...]
+    rows_for_init: bool = True
+    """False where the plugin counts app containers only."""
+    detail: Hashable = None
+    """The vendor's own, such as the links between the cards."""
+
+    def card(self, card_id: str) -> Card:
+        return next(card for card in self.cards if card.id == card_id)
+
+
+OWN = ""
+"""The `Holder.owner` of the pod that is being placed."""
+
+
+@frozen
+class Holder:
+    owner: str
+    """The pod's UID, or `OWN`."""
+    grant: Grant
+    running: bool = True
+    """False for an init container that is done: its grant no longer counts as used."""
+
+
+@frozen
+class CardState:
+    card: Card
+    used: Use = NOTHING
+    holders: tuple[Holder, ...] = ()
+
+    @property
+    def free(self) -> Use:
+        return self.card.total.minus(self.used)
+
+    @property
+    def idle(self) -> bool:
+        return not self.used.slots
+
+
+@frozen
+class Pool:
+    """An inventory with its usage."""
+
+    inventory: Inventory
+    cards: tuple[CardState, ...]

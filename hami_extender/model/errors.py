@@ -1,0 +1,19 @@
+"""Faults in what users and their clusters give us. The message is meant for the user."""
+
+
+class InputError(ValueError):
+    """Input that cannot be used."""
+
+
+class Malformed(InputError):
+    """An object, annotation or file that cannot be read."""
+
+
+class BadRequest(InputError):
+    """A pod that asks for devices in a way that no node could honour."""
+
+
+def quoted(text: object) -> str:
+    """Users' text for a message: escaped, and short enough to read."""
+    shown = repr(text)
+    return shown if len(shown) <= 80 else f"{shown[:77]}..."

@@ -1,0 +1,33 @@
+"""The fields kept of a node."""
+
+import math
+from collections.abc import Mapping, Set
+
+from attrs import frozen
+
+from hami_extender.model.fields import Json, quantities, required, section, texts
+from hami_extender.model.quantity import parse_quantity
+
+
+@frozen
+class Node:
+    name: str
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    capacity: Mapping[str, int]
+    allocatable: Mapping[str, int]
+
+
+def read_node(raw: Json, annotation_keys: Set[str]) -> Node:
+    metadata, status = section(raw, "metadata"), section(raw, "status")
+    return Node(
+        name=required(metadata, "name", str),
+        labels=texts(metadata, "labels"),
+        annotations=texts(metadata, "annotations", annotation_keys),
+        capacity=_amounts(status, "capacity"),
+        allocatable=_amounts(status, "allocatable"),
+    )
+
+
+def _amounts(status: Json, key: str) -> dict[str, int]:
+    return {name: math.floor(parse_quantity(text)) for name, text in quantities(status, key).items()}

@@ -1,0 +1,147 @@
+"""The fields kept of a pod."""
+
+import sys
+from collections.abc import Mapping, Set
+from enum import StrEnum
+from typing import NamedTuple
+
+from attrs import frozen
+
+from hami_extender.model.errors import BadRequest, Malformed, quoted
+from hami_extender.model.fields import Json, objects, optional, quantities, required, section, texts
+from hami_extender.model.quantity import parse_quantity
+
+
+class Role(StrEnum):
+    INIT = "init"
+    SIDECAR = "sidecar"
+    APP = "app"
+
+
+@frozen
+class Container:
+    name: str
+    role: Role
+    resources: Mapping[str, str]
+    """Extended resources as written: the limit, or failing that the request."""
+
+    def amount(self, resource: str) -> int | None:
+        if (text := self.resources.get(resource)) is None:
+            return None
+        try:
+            value = parse_quantity(text)
+        except Malformed:
+            raise self.refusal(resource, "is not a quantity") from None
+        if not isinstance(value, int) or value < 0:
+            raise self.refusal(resource, "must be a whole number, 0 or more")
+        return value
+
+    def refusal(self, resource: str, why: str) -> BadRequest:
+        written = f" {quoted(self.resources[resource])}" if resource in self.resources else ""
+        return BadRequest(f"container {quoted(self.name)}: {resource}{written} {why}")
+
+
+class Scope(NamedTuple):
+    """What a ResourceQuota's scopes can ask about a pod."""
+
+    terminating: bool = False
+    best_effort: bool = True
+    cross_namespace_affinity: bool = False
+    priority_class: str = ""
+
+
+@frozen(kw_only=True)
+class Pod:
+    uid: str
+    namespace: str
+    name: str
+    containers: tuple[Container, ...]
+    """In row order: init containers and sidecars as declared, then app containers."""
+    annotations: Mapping[str, str]
+    scope: Scope
+    node: str
+    nominated_node: str
+    scheduler_name: str
+    priority: int
+    may_preempt: bool
+    created: str
+    """RFC 3339 in UTC, which sorts as text."""
+    init_done: bool
+    deleting: bool
+    finished: bool
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+def read_pod(raw: Json, annotation_keys: Set[str]) -> Pod:
+    """A pod under admission may have no name or UID yet."""
+    metadata, spec, status = section(raw, "metadata"), required(raw, "spec", dict), section(raw, "status")
+    containers = tuple(read_container(entry, role) for entry, role in declared_containers(spec))
+    return Pod(
+        uid=optional(metadata, "uid", ""),
+        namespace=sys.intern(optional(metadata, "namespace", "") or "default"),
+        name=optional(metadata, "name", ""),
+        containers=containers,
+        annotations=texts(metadata, "annotations", annotation_keys),
+        scope=_read_scope(spec),
+        node=sys.intern(optional(spec, "nodeName", "")),
+        nominated_node=optional(status, "nominatedNodeName", ""),
+        scheduler_name=sys.intern(optional(spec, "schedulerName", "")),
+        priority=optional(spec, "priority", 0),
+        may_preempt=spec.get("preemptionPolicy") != "Never",
+        created=optional(metadata, "creationTimestamp", ""),
+        init_done=_init_done(containers, status),
+        deleting=bool(metadata.get("deletionTimestamp")),
+        finished=status.get("phase") in ("Succeeded", "Failed"),
+    )
+
+
+def declared_containers(spec: Json) -> list[tuple[Json, Role]]:
+    return [
+        (entry, Role.SIDECAR if entry.get("restartPolicy") == "Always" else Role.INIT)
+        for entry in objects(spec, "initContainers")
+    ] + [(entry, Role.APP) for entry in objects(spec, "containers")]
+
+
+def read_container(raw: Json, role: Role) -> Container:
+    resources = section(raw, "resources")
+    amounts = quantities(resources, "requests") | quantities(resources, "limits")
+    return Container(sys.intern(optional(raw, "name", "")), role, amounts)
+
+
+def _init_done(containers: tuple[Container, ...], status: Json) -> bool:
+    plain = {container.name for container in containers if container.role is Role.INIT}
+    return bool(plain) and plain <= {
+        optional(entry, "name", "")
+        for entry in objects(status, "initContainerStatuses")
+        if section(section(entry, "state"), "terminated").get("exitCode") == 0
+    }
+
+
+def _read_scope(spec: Json) -> Scope:
+    holders = [spec, *objects(spec, "initContainers"), *objects(spec, "containers")]
+    return Scope(
+        terminating=spec.get("activeDeadlineSeconds") is not None,
+        best_effort=not any(_asks_for_compute(section(holder, "resources")) for holder in holders),
+        cross_namespace_affinity=_crosses_namespaces(section(spec, "affinity")),
+        priority_class=sys.intern(optional(spec, "priorityClassName", "")),
+    )
+
+
+def _asks_for_compute(resources: Json) -> bool:
+    return any(
+        parse_quantity(str(section(resources, side).get(name) or 0)) > 0
+        for side in ("requests", "limits")
+        for name in ("cpu", "memory")
+    )
+
+
+def _crosses_namespaces(affinity: Json) -> bool:
+    terms = []
+    for kind in affinity.keys() & {"podAffinity", "podAntiAffinity"}:
+        rules = section(affinity, kind)
+        terms += objects(rules, "requiredDuringSchedulingIgnoredDuringExecution")
+        preferred = objects(rules, "preferredDuringSchedulingIgnoredDuringExecution")
+        terms += [section(entry, "podAffinityTerm") for entry in preferred]
+    return any(term.get("namespaces") or term.get("namespaceSelector") is not None for term in terms)

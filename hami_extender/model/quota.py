@@ -1,0 +1,66 @@
+"""The fields kept of a ResourceQuota, and which pods it covers."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+
+from attrs import frozen
+
+from hami_extender.model.fields import Json, objects, optional, quantities, required, section
+from hami_extender.model.pod import Scope
+from hami_extender.model.quantity import parse_quantity
+
+
+@frozen
+class ScopeTerm:
+    name: str
+    operator: str = "Exists"
+    values: tuple[str, ...] = ()
+
+    def matches(self, scope: Scope) -> bool:
+        match self.name, self.operator:
+            case "PriorityClass", "In":
+                return bool(scope.priority_class) and scope.priority_class in self.values
+            case "PriorityClass", "NotIn":
+                return not scope.priority_class or scope.priority_class not in self.values
+            case "PriorityClass", operator:
+                return bool(scope.priority_class) == (operator == "Exists")
+        return {
+            "Terminating": scope.terminating,
+            "NotTerminating": not scope.terminating,
+            "BestEffort": scope.best_effort,
+            "NotBestEffort": not scope.best_effort,
+            "CrossNamespacePodAffinity": scope.cross_namespace_affinity,
+        }.get(self.name, False)  # Other scopes are not about pods.
+
+
+@frozen
+class Quota:
+    namespace: str
+    name: str
+    hard: Mapping[str, int | Fraction]
+    """Limits on extended resources, by key as written, such as `limits.example.com/memory`."""
+    terms: tuple[ScopeTerm, ...] = ()
+
+    def covers(self, scope: Scope) -> bool:
+        return all(term.matches(scope) for term in self.terms)
+
+    def limit(self, resource: str) -> int | Fraction | None:
+        return self.hard.get(f"limits.{resource}")
+
+
+def read_quota(raw: Json) -> Quota:
+    metadata, spec = section(raw, "metadata"), section(raw, "spec")
+    terms = [ScopeTerm(name) for name in _words(spec, "scopes")] + [
+        ScopeTerm(required(term, "scopeName", str), required(term, "operator", str), _words(term, "values"))
+        for term in objects(section(spec, "scopeSelector"), "matchExpressions")
+    ]
+    return Quota(
+        namespace=optional(metadata, "namespace", "") or "default",
+        name=required(metadata, "name", str),
+        hard={key: parse_quantity(text) for key, text in quantities(spec, "hard").items()},
+        terms=tuple(terms),
+    )
+
+
+def _words(parent: Json, key: str) -> tuple[str, ...]:
+    return tuple(map(str, optional(parent, key, list[object]())))

@@ -1,0 +1,59 @@
+"""Why a card was turned down."""
+
+from enum import StrEnum
+
+from attrs import frozen
+
+
+class Reason(StrEnum):
+    """HAMi's names, which dashboards and runbooks match on."""
+
+    UNHEALTHY = "CardNotHealth"
+    REPORTED_UNHEALTHY = "CardUnhealthy"
+    CORDONED = "CardCordoned"
+    TYPE = "CardTypeMismatch"
+    ID = "CardUuidMismatch"
+    MODE = "ModeNotFit"
+    APP_CLASS = "CardAppClassMismatch"
+    QOS_POLICY = "CardQosPolicyMismatch"
+    SLOTS = "CardTimeSlicingExhausted"
+    EXCLUSIVE = "ExclusiveDeviceAllocateConflict"
+    QUOTA = "ResourceQuotaNotFit"
+    MEMORY = "CardInsufficientMemory"
+    CORES = "CardInsufficientCore"
+    CORES_EXHAUSTED = "CardComputeUnitsExhausted"
+    PARTITION = "CardMigTopologyInfeasible"
+    VENDOR_RULE = "CardNotFoundCustomFilterRule"
+    NUMA = "NumaNotFit"
+    TOO_FEW_PASSED = "AllocatedCardsInsufficientRequest"
+    TOO_FEW_CARDS = "NodeInsufficientDevice"
+
+
+class Unit(StrEnum):
+    MIB = "MiB"
+    CORES = "cores"
+    SLOTS = "slots"
+    SLICES = "slices"
+    CARDS = "cards"
+
+
+@frozen
+class Rejection:
+    """Need and have are numbers in `unit` or, without one, words: "healthy" against "unhealthy"."""
+
+    card: str
+    reason: Reason
+    need: int | str
+    have: int | str
+    unit: Unit | None = None
+    quota: str = ""
+    """The name of the ResourceQuota that has too little left."""
+
+    @property
+    def shortfall(self) -> int | None:
+        return self.need - self.have if isinstance(self.need, int) and isinstance(self.have, int) else None
+
+    def __str__(self) -> str:
+        unit = f" {self.unit}" if self.unit else ""
+        where = f" left in quota {self.quota}" if self.quota else ""
+        return f"need {self.need}{unit}, have {self.have}{where}"
