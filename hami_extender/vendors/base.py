@@ -1,0 +1,235 @@
+"""The `Vendor` interface: data, and hooks whose defaults describe a plain shared card."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import ClassVar
+
+from attrs import frozen
+
+from hami_extender.model.card import Card, CardState, Holder, Inventory, Pool
+from hami_extender.model.errors import BadRequest
+from hami_extender.model.grant import Grant, Row, Use
+from hami_extender.model.lock import NODE_LOCK, Lock
+from hami_extender.model.node import Node
+from hami_extender.model.pod import Container, Pod, Role
+from hami_extender.model.policy import Policy
+from hami_extender.model.quantity import INT32_MAX
+from hami_extender.model.rejection import Rejection
+from hami_extender.model.request import WHOLE_CARD, Mib, Request, Selector
+from hami_extender.vendors import checks
+from hami_extender.vendors.ask import Ask, Chooser, Grouper
+from hami_extender.vendors.draft import ContainerDraft, PodDraft
+from hami_extender.vendors.registers import json_cards
+from hami_extender.vendors.rows import read_rows, write_rows
+from hami_extender.vendors.selectors import SelectorKeys, read_selector
+
+
+@frozen
+class Resources:
+    """A vendor's resource names. Memory and cores, where it has them, can carry a quota."""
+
+    count: str
+    memory: str = ""
+    cores: str = ""
+    others: tuple[str, ...] = ()
+    memory_unit: int = 1
+    """MiB in one unit of the memory resource, in requests and quotas alike."""
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset(filter(None, (self.count, self.memory, self.cores, *self.others)))
+
+
+@frozen(kw_only=True, eq=False)
+class Vendor:
+    """One family of cards. It never loops over cards to place a pod, and never sees a quota."""
+
+    word: str
+    resources: Resources
+    allocated_key: str
+    """The pod annotation with the rows, which is read back."""
+    to_allocate_key: str = ""
+    """Its twin, which the plugin consumes."""
+    register_key: str = ""
+    read_register: Callable[[str], list[Card]] = json_cards
+    handshake_key: str = ""
+    lock: Lock | None = NODE_LOCK
+    id_selectors: tuple[SelectorKeys, ...] = ()
+    type_selectors: tuple[SelectorKeys, ...] = ()
+    default_cores: int = checks.ALL_CORES
+    option_keys: tuple[str, ...] = ()
+    """Other pod annotations that the hooks read. Pods keep no others."""
+    extra_keys: tuple[str, ...] = ()
+    """Other pod annotations that `annotate` may write."""
+    node_keys: tuple[str, ...] = ()
+    """Other node annotations that the hooks read. Nodes keep no others."""
+
+    scores_nodes: ClassVar[bool] = False
+    """Whether `bonus` can be other than 0."""
+
+    @property
+    def written_keys(self) -> frozenset[str]:
+        return frozenset(filter(None, (self.allocated_key, self.to_allocate_key, *self.extra_keys)))
+
+    # Nodes
+
+    def read_inventory(self, node: Node) -> Inventory | None:
+        """The node's cards, or None if it lists none. Raises `Malformed`."""
+        text = node.annotations.get(self.register_key)
+        return Inventory(node.name, tuple(self.read_register(text))) if text else None
+
+    def switched_off(self, node: Node) -> bool:
+        """Whether the cards are withdrawn at once, with no wait for the handshake."""
+        return False
+
+    def distrusted(self, inventory: Inventory, holders: Sequence[Holder]) -> Iterable[str]:
+        """The ids of cards that count as unhealthy because of what pods hold on the node."""
+        return ()
+
+    # Requests
+
+    def admit(self, container: ContainerDraft, pod: PodDraft) -> bool:
+        """Rewrite a container, and say whether it makes a device pod. Raises `BadRequest` to deny."""
+        if not container.has(self.resources.count):
+            return False
+        refuse_above_100(container.current, self.resources.cores)
+        return True
+
+    def request(self, container: Container, pod: Pod) -> Request | None:
+        """What the container asks for, with or without admission before. Raises `BadRequest`."""
+        if not (count := self.read_count(container)):
+            return None
+        memory, cores = self.read_memory(container), container.amount(self.resources.cores)
+        return Request(
+            count,
+            Mib(memory) if memory else WHOLE_CARD,
+            self.default_cores if cores is None else min(cores, checks.ALL_CORES),
+            self.read_selector(pod),
+        )
+
+    def least_charge(self, request: Request) -> Use:
+        """What the request will count against quota on any node, for admission's check."""
+        memory = request.memory.amount if isinstance(request.memory, Mib) else 0
+        return Use(1, memory, request.cores).times(request.count)
+
+    def resolve(self, request: Request, inventory: Inventory) -> Request:
+        """The request in this node's terms."""
+        return request
+
+    # The `fit` loop calls these in this order, and `fit_quota` between `sizes` and `check_room`.
+
+    def has_enough_cards(self, ask: Ask) -> bool:
+        return ask.request.count <= len(ask.inventory.cards)
+
+    def grouper(self, ask: Ask) -> Grouper | None:
+        return None
+
+    def screen(self, ask: Ask, state: CardState) -> Rejection | None:
+        """The checks that come before quota."""
+        return (
+            checks.healthy(state)
+            or checks.uncordoned(state)
+            or checks.selected_type(ask, state)
+            or checks.selected_id(ask, state)
+            or checks.free_slot(state)
+            or checks.mutex(ask, state)
+        )
+
+    def sizes(self, ask: Ask, state: CardState) -> Iterable[Grant]:
+        """What the container would get of this card: at least one grant, and more if it may repeat."""
+        return (Grant(state.card.id, ask.request.on(state.card)),)
+
+    def check_room(self, ask: Ask, state: CardState, grant: Grant) -> Rejection | None:
+        """The checks that come after quota."""
+        need = grant.use
+        return checks.free_memory(state, need) or checks.core_share(state, need, state.card.total.cores)
+
+    def chooser(self, ask: Ask) -> Chooser | None:
+        """None takes the first cards that pass."""
+        return None
+
+    def traits(self, inventory: Inventory, state: CardState) -> Hashable:
+        """Whatever else the hooks from `resolve` to `chooser` read, so that like cards are judged once.
+
+        They may freely read the request, role and policy; `rows_for_init` and the number of cards;
+        and this card's type, mode, health, cordon and totals, whether it is idle, and whether each free
+        figure is 0 or covers its grant. Ids are for the selector alone. What a
+        returned grouper or chooser reads does not count. If checks read `Ask.earlier` or the card's
+        holders, never return None: that promises that a pod's containers meet only in the figures.
+        """
+        return None
+
+    # Node scores
+
+    def bonus(self, requests: Sequence[Request], policy: Policy, before: Pool, rows: Sequence[Row]) -> float:
+        """What the node's score gains from these rows, which answer these requests one for one."""
+        return 0
+
+    def bonus_range(self, requests: Sequence[Request], policy: Policy, before: Pool) -> tuple[float, float]:
+        """Cheap bounds on `bonus`. The tighter they are, the fewer nodes are tried."""
+        return 0, 0
+
+    # What is written, and read back
+
+    def locks(self, rows: Sequence[Row]) -> bool:
+        return self.lock is not None
+
+    def write_entry(self, grant: Grant, inventory: Inventory) -> str:
+        return f"{grant.card},{self.word},{grant.use.memory},{grant.use.cores}"
+
+    def annotate(self, pod: Pod, inventory: Inventory, rows: Sequence[Row], now: float) -> dict[str, str]:
+        """The annotations that tell the plugin of these rows."""
+        positions = [
+            at for at, each in enumerate(pod.containers) if inventory.rows_for_init or each.role is Role.APP
+        ]
+        text = write_rows(rows, positions, lambda grant: self.write_entry(grant, inventory))
+        return dict.fromkeys(filter(None, (self.allocated_key, self.to_allocate_key)), text)
+
+    def read_allocation(self, pod: Pod) -> tuple[Row, ...]:
+        """What a bound pod was given. Never raises: what cannot be read holds nothing."""
+        askers = [at for at, container in enumerate(pod.containers) if self._asks(container, pod)]
+        return read_rows(pod.annotations[self.allocated_key], pod, askers)
+
+    # Reports
+
+    def overbooked(self, inventory: Inventory, state: CardState) -> Rejection | None:
+        """How more is held of the card than it has, if so."""
+        return checks.within(state, state.card.total)
+
+    def reported_cores(self, card: Card, cores: int) -> int:
+        """The figure that metrics show for this many of the card's cores."""
+        return cores
+
+    def partition_labels(self, grant: Grant) -> Mapping[str, str] | None:
+        """The metric labels of a partition that the plugin has created for this grant."""
+        return None
+
+    # Helpers for `request`
+
+    def read_count(self, container: Container) -> int:
+        count = container.amount(self.resources.count) or 0
+        if count > INT32_MAX:
+            raise container.refusal(self.resources.count, f"is more than {INT32_MAX} cards")
+        return count
+
+    def read_memory(self, container: Container) -> int:
+        """In MiB; 0 if it is not given."""
+        name, unit = self.resources.memory, self.resources.memory_unit
+        memory = (container.amount(name) or 0) * unit
+        if memory > INT32_MAX:
+            counts = "MiB" if unit == 1 else f"units of {unit} MiB"
+            raise container.refusal(name, f"is too large: it counts {counts}, so write a plain number")
+        return memory
+
+    def read_selector(self, pod: Pod) -> Selector:
+        return read_selector(pod.annotations, ids=self.id_selectors, types=self.type_selectors)
+
+    def _asks(self, container: Container, pod: Pod) -> bool:
+        try:
+            return self.request(container, pod) is not None
+        except BadRequest:
+            return True
+
+
+def refuse_above_100(container: Container, resource: str) -> None:
+    if (container.amount(resource) or 0) > 100:
+        raise container.refusal(resource, "is a percentage of one card, so at most 100")

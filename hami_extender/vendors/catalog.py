@@ -1,0 +1,45 @@
+"""The list of vendor modules, and the device config file that sets them up."""
+
+from collections.abc import Callable, Collection, Iterable
+from importlib.resources import files
+
+import yaml
+
+from hami_extender.model.errors import Malformed
+from hami_extender.model.fields import Json
+from hami_extender.vendors import ascend, cambricon, hygon, nvidia
+from hami_extender.vendors.base import Vendor
+from hami_extender.vendors.vendor_set import VendorSet
+
+Family = Callable[[Json], Iterable[Vendor]]
+
+ALWAYS_ON: tuple[Family, ...] = (
+    nvidia.configure,
+    cambricon.configure,
+    hygon.configure,
+)
+OPTIONAL: dict[str, Family] = {"ascend": ascend.configure}
+"""Families that exist only under `--enable-<name>`."""
+
+
+def default_config() -> Json:
+    return parse_config(files(__package__).joinpath("device-config.yaml").read_bytes())
+
+
+def parse_config(content: bytes | str) -> Json:
+    try:
+        config = yaml.load(content, yaml.CSafeLoader)
+    except yaml.YAMLError as error:
+        raise Malformed(f"not YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(config, dict):
+        raise Malformed("expected a mapping with a section for each vendor")
+    return config
+
+
+def configure_vendors(config: Json, enabled: Collection[str] = ()) -> VendorSet:
+    """The vendors that the config gives a count resource. Raises `Malformed`."""
+    families = [*ALWAYS_ON, *(family for name, family in OPTIONAL.items() if name in enabled)]
+    vendors = [vendor for family in families for vendor in family(config) if vendor.resources.count]
+    if not vendors:
+        raise Malformed("it configures no vendor")
+    return VendorSet(vendors)

@@ -1,0 +1,73 @@
+"""Sections of HAMi's device config file, as typed values."""
+
+from typing import Any, TypeVar
+
+import attrs
+import cattrs
+from cattrs.gen import make_dict_structure_fn, override
+
+from hami_extender.model.errors import Malformed, quoted
+from hami_extender.model.fields import Json
+from hami_extender.vendors.base import Resources
+
+T = TypeVar("T")
+
+
+@attrs.frozen
+class ResourceNames:
+    """The keys that most sections have."""
+
+    resource_count_name: str = ""
+    resource_memory_name: str = ""
+    resource_core_name: str = ""
+
+    def resources(self, *others: str, memory_unit: int = 1) -> Resources:
+        names = (self.resource_count_name, self.resource_memory_name, self.resource_core_name)
+        return Resources(*names, others, max(memory_unit, 1))
+
+
+def read_section(config: Json, key: str, kind: type[T]) -> T:
+    """Read `config[key]` into an attrs class, or a list of them, whose fields all have defaults.
+
+    A field `memory_factor` is spelt `memoryFactor` in the file, unless `spelt` says otherwise.
+    Unknown keys are ignored, and null counts as absent.
+    """
+    converter = cattrs.Converter()
+    converter.register_structure_hook_factory(attrs.has, lambda cls: _class_reader(cls, converter))
+    for scalar in (bool, int, str):
+        converter.register_structure_hook(scalar, _read_scalar)
+    try:
+        return converter.structure(config.get(key) or {}, kind)
+    except (cattrs.BaseValidationError, Malformed, TypeError) as error:
+        raise Malformed("; ".join(cattrs.transform_error(error, key, lambda fault, _: str(fault)))) from None
+
+
+def spelt(key: str, default: T) -> T:
+    return attrs.field(default=default, metadata={"key": key})
+
+
+def _class_reader(cls: type[Any], converter: cattrs.Converter) -> Any:
+    renames: dict[str, Any] = {
+        field.name: override(rename=field.metadata.get("key") or _camel_case(field.name))
+        for field in attrs.fields(cls)
+    }
+    read = make_dict_structure_fn(cls, converter, **renames)
+
+    def read_mapping(raw: object, _: object) -> Any:
+        if not isinstance(raw, dict):
+            raise Malformed(f"expected a mapping, not {quoted(raw)}")
+        return read({key: value for key, value in raw.items() if value is not None}, cls)
+
+    return read_mapping
+
+
+def _camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.capitalize, rest))
+
+
+def _read_scalar(value: object, kind: type[Any]) -> Any:
+    """cattrs would coerce, and read the text "false" as true."""
+    if type(value) is not kind:
+        raise Malformed(f"expected {kind.__name__}, not {quoted(value)}")
+    return value

@@ -1,0 +1,5 @@
+"""NVIDIA GPUs."""
+
+from hami_extender.vendors.nvidia.vendor import configure
+
+__all__ = ["configure"]

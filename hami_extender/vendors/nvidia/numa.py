@@ -1,0 +1,24 @@
+"""numa-bind: all of a container's cards from one NUMA node."""
+
+from collections.abc import Sequence
+
+from hami_extender.model.card import CardState
+from hami_extender.vendors import checks
+from hami_extender.vendors.ask import Ask
+
+
+def numa_groups(ask: Ask) -> Sequence[Sequence[CardState]]:
+    cards = ask.cards
+    if ask.policy.cards != ("mutex",):  # Plain mutex keeps its own ranking.
+        lowest_first = ask.policy.cards == ("binpack",)
+        cards = sorted(cards, key=lambda state: state.card.numa, reverse=not lowest_first)
+    groups: list[list[CardState]] = [[]]
+    numa = None
+    for state in cards:
+        # A card that the pod could never use does not end the search on the current NUMA node.
+        if not (checks.healthy(state) or checks.uncordoned(state) or checks.selected_type(ask, state)):
+            if numa not in (None, state.card.numa):
+                groups.append([])
+            numa = state.card.numa
+        groups[-1].append(state)
+    return groups

@@ -1,0 +1,110 @@
+"""All the configured vendors, asked together about a node or a pod."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from attrs import frozen
+
+from hami_extender.model.card import Inventory
+from hami_extender.model.errors import Malformed, quoted
+from hami_extender.model.fields import Json
+from hami_extender.model.grant import Allocation
+from hami_extender.model.keys import BIND_KEYS
+from hami_extender.model.node import Node, read_node
+from hami_extender.model.pod import Container, Pod, read_pod
+from hami_extender.model.policy import POLICY_KEYS
+from hami_extender.vendors import handshake
+from hami_extender.vendors.base import Vendor
+from hami_extender.vendors.registers import check_cards
+
+
+@frozen
+class Survey:
+    """A node's cards at one moment. The mappings are by vendor word."""
+
+    inventories: Mapping[str, Inventory]
+    unreadable: Mapping[str, str]
+    withdrawn: Mapping[str, str]
+    handshakes_due: tuple[str, ...] = ()
+    """The keys that should be given a new request."""
+    valid_until: float = math.inf
+
+
+class VendorSet:
+    def __init__(self, vendors: Sequence[Vendor]) -> None:
+        self._by_word = {vendor.word: vendor for vendor in vendors}
+        if len(self._by_word) < len(vendors):
+            words = [vendor.word for vendor in vendors]
+            raise Malformed(f"two vendors have the word {quoted(max(words, key=words.count))}")
+        self._by_allocated_key = {vendor.allocated_key: vendor for vendor in vendors}
+        self._with_names = [(vendor, vendor.resources.names) for vendor in vendors]
+        self.resource_names = frozenset[str]().union(*(names for _, names in self._with_names))
+        self.written_keys = BIND_KEYS.union(*(vendor.written_keys for vendor in vendors))
+        """Every pod annotation that a bind may write."""
+        self.pod_keys = POLICY_KEYS.union(*map(_pod_keys, vendors))
+        """Every pod annotation that a decision may read."""
+        self.node_keys = frozenset(
+            key for each in vendors for key in (each.register_key, each.handshake_key, *each.node_keys) if key
+        )
+
+    def __iter__(self) -> Iterator[Vendor]:
+        return iter(self._by_word.values())
+
+    def __getitem__(self, word: str) -> Vendor:
+        return self._by_word[word]
+
+    def read_pod(self, raw: Json) -> Pod:
+        return read_pod(raw, self.pod_keys)
+
+    def read_node(self, raw: Json) -> Node:
+        return read_node(raw, self.node_keys)
+
+    def named_by(self, container: Container) -> list[Vendor]:
+        """The vendors that have a resource among the container's."""
+        return [vendor for vendor, names in self._with_names if not names.isdisjoint(container.resources)]
+
+    def read_allocation(self, pod: Pod) -> Allocation:
+        vendors = filter(None, map(self._by_allocated_key.get, pod.annotations))
+        return {vendor.word: rows for vendor in vendors if (rows := vendor.read_allocation(pod))}
+
+    def survey(self, node: Node, now: float | None) -> Survey:
+        """Without a time, as for a node that does not exist yet, no cards are withdrawn."""
+        inventories, unreadable, withdrawn, due, valid_until = {}, {}, {}, [], math.inf
+        for vendor in self:
+            try:
+                if not (inventory := vendor.read_inventory(node)) or not inventory.cards:
+                    continue
+                check_cards(inventory.cards)
+            except Malformed as error:
+                unreadable[vendor.word] = f"{vendor.register_key or 'status.capacity'}: {error}"
+                continue
+            if now is not None:
+                if vendor.handshake_key and not handshake.is_request(_handshake(vendor, node)):
+                    due.append(vendor.handshake_key)
+                deadline = _withdrawal_time(vendor, node)
+                if deadline < now:
+                    silence = (
+                        "" if vendor.switched_off(node) else f", and {vendor.handshake_key} is unanswered"
+                    )
+                    withdrawn[vendor.word] = f"no {vendor.resources.count} is allocatable{silence}"
+                    continue
+                valid_until = min(valid_until, deadline)
+            inventories[vendor.word] = inventory
+        return Survey(inventories, unreadable, withdrawn, tuple(due), valid_until)
+
+
+def _pod_keys(vendor: Vendor) -> set[str]:
+    selectors = {key for keys in (*vendor.id_selectors, *vendor.type_selectors) for key in keys}
+    return {vendor.allocated_key, *vendor.option_keys, *selectors}
+
+
+def _handshake(vendor: Vendor, node: Node) -> str:
+    return node.annotations.get(vendor.handshake_key, "")
+
+
+def _withdrawal_time(vendor: Vendor, node: Node) -> float:
+    if vendor.switched_off(node):
+        return -math.inf
+    if node.allocatable.get(vendor.resources.count, 0) > 0:
+        return math.inf
+    return handshake.deadline(_handshake(vendor, node)) or math.inf
