@@ -1,0 +1,76 @@
+"""A node's cards with their usage, which follows from its inventories and the claims on it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from attrs import evolve, frozen
+
+from hami_extender.model.card import CardState, Holder, Inventory, Pool
+from hami_extender.model.grant import NOTHING, Allocation, Use, charge, held, total
+from hami_extender.model.pod import Pod
+from hami_extender.model.rejection import Rejection
+from hami_extender.scheduling.score import score
+from hami_extender.vendors.base import Vendor
+from hami_extender.vendors.vendor_set import VendorSet
+
+
+@frozen(eq=False)
+class Claim:
+    """A pod's share of a node: bound, reserved, or held for it while others make way."""
+
+    pod: Pod
+    node: str
+    allocation: Allocation
+
+    def held(self, word: str) -> dict[str, Use]:
+        return held(self.allocation.get(word, ()), init_done=self.pod.init_done)
+
+    def charge(self, word: str) -> Use:
+        return charge(self.allocation.get(word, ()), init_done=self.pod.init_done)
+
+
+@frozen
+class NodeState:
+    name: str
+    pools: Mapping[str, Pool]
+    """By vendor word."""
+    score: float
+    overbooked: tuple[Rejection, ...]
+    """For each card of which more is held than it has."""
+
+
+def node_state(
+    name: str, inventories: Mapping[str, Inventory], claims: Collection[Claim], vendors: VendorSet
+) -> NodeState:
+    pools = {word: _pool(vendors[word], inventory, claims) for word, inventory in inventories.items()}
+    cards = [state for pool in pools.values() for state in pool.cards]
+    load = score(total(state.used for state in cards), total(state.card.total for state in cards))
+    overbooked = (
+        vendors[word].overbooked(pool.inventory, state)
+        for word, pool in pools.items()
+        for state in pool.cards
+        if state.holders
+    )
+    return NodeState(name, pools, load, tuple(filter(None, overbooked)))
+
+
+def _pool(vendor: Vendor, inventory: Inventory, claims: Collection[Claim]) -> Pool:
+    used: dict[str, Use] = {}
+    holders: defaultdict[str, list[Holder]] = defaultdict(list)
+    for claim in claims:
+        for card, use in claim.held(vendor.word).items():
+            used[card] = used[card].plus(use) if card in used else use
+        for row in claim.allocation.get(vendor.word, ()):
+            running = row.running(init_done=claim.pod.init_done)
+            for grant in row.grants:
+                holders[grant.card].append(Holder(claim.pod.uid, grant, running))
+    distrusted = set(vendor.distrusted(inventory, [each for some in holders.values() for each in some]))
+    cards = (
+        CardState(
+            evolve(card, healthy=False) if card.id in distrusted else card,
+            used.get(card.id, NOTHING),
+            tuple(holders.get(card.id, ())),
+        )
+        for card in inventory.cards
+    )
+    return Pool(inventory, tuple(cards))

@@ -1,0 +1,69 @@
+"""What comes of placing a pod: on one node, and among many."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from attrs import frozen
+
+from hami_extender.model.grant import Allocation
+from hami_extender.model.rejection import Reason, Rejection
+from hami_extender.scheduling.demand import Step
+
+UNREGISTERED = "node unregistered"
+
+
+@frozen
+class Placement:
+    node: str
+    allocation: Allocation
+    score: float
+    """The node's score before the pod, with the vendors' bonuses."""
+
+
+class Tally(NamedTuple):
+    """How many of a node's cards were rejected for each reason."""
+
+    word: str
+    counts: frozenset[tuple[Reason, int]]
+
+    @property
+    def message(self) -> str:
+        """HAMi's wording. It has no live figures, since changing text makes kube-scheduler spin."""
+        if all(reason is Reason.TOO_FEW_CARDS for reason, _ in self.counts):
+            return Reason.TOO_FEW_CARDS.value
+        cards = sum(count for _, count in self.counts)
+        return ", ".join(sorted(f"{count}/{cards} {reason}" for reason, count in self.counts))
+
+
+@frozen
+class Misfit:
+    """The first container that did not fit a node, with a rejection for each of that vendor's cards."""
+
+    node: str
+    step: Step
+    rejections: tuple[Rejection, ...]
+
+    @property
+    def tally(self) -> Tally:
+        counts = Counter(rejection.reason for rejection in self.rejections)
+        return Tally(self.step.vendor.word, frozenset(counts.items()))
+
+
+@frozen
+class Refusal:
+    """No node fits. `Scheduler.place_on` gives any one node's rejections with their numbers."""
+
+    messages: Mapping[str, str]
+    """By node."""
+    tallies: Mapping[Tally, int]
+    """How many registered nodes had each."""
+
+    @property
+    def rejected_cards(self) -> Counter[tuple[str, Reason]]:
+        """By vendor word and reason."""
+        cards: Counter[tuple[str, Reason]] = Counter()
+        for tally, nodes in self.tallies.items():
+            for reason, count in tally.counts:
+                cards[tally.word, reason] += count * nodes
+        return cards

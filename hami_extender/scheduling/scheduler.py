@@ -1,0 +1,106 @@
+"""The decision code as the service and the offline commands both use it."""
+
+from collections.abc import Iterable, Sequence
+
+from hami_extender.model.fields import Json
+from hami_extender.model.grant import Allocation
+from hami_extender.model.keys import BIND_PHASE_KEY, BIND_TIME_KEY, NODE_KEY, PLACED_TIME_KEY
+from hami_extender.model.lock import Lock
+from hami_extender.model.node import Node
+from hami_extender.model.pod import Pod
+from hami_extender.scheduling.admission import Admitted, Denied, admit
+from hami_extender.scheduling.choose import choose_plainly
+from hami_extender.scheduling.demand import Demand, read_steps
+from hami_extender.scheduling.ledger import Ledger
+from hami_extender.scheduling.node_state import Claim
+from hami_extender.scheduling.outcome import Misfit, Placement, Refusal
+from hami_extender.scheduling.outlook import Outlook
+from hami_extender.scheduling.reservation import Reservation, Stage
+from hami_extender.scheduling.roster import Roster
+from hami_extender.scheduling.settings import Settings
+from hami_extender.scheduling.shortcuts.search import NodeSearch
+from hami_extender.vendors.vendor_set import VendorSet
+
+
+class Scheduler:
+    """Feed it through `roster` (nodes) and `ledger` (pods and quotas); then ask."""
+
+    def __init__(self, vendors: VendorSet, settings: Settings) -> None:
+        self.vendors, self.settings = vendors, settings
+        self.ledger = Ledger(vendors)
+        self.roster = Roster(self.ledger, settings.node_selector)
+        self.search = NodeSearch(self.ledger)
+
+    # Questions, which change nothing
+
+    def admit(self, raw_pod: Json) -> Admitted | Denied:
+        return admit(raw_pod, self.ledger, self.settings)
+
+    def demand(self, pod: Pod) -> Demand:
+        """It has no steps if the pod asks for no device. Raises `BadRequest` or `BadWeights`."""
+        steps, policy = read_steps(pod, self.vendors), self.settings.policy
+        return Demand(pod, steps, policy.for_pod(pod.annotations) if steps else policy)
+
+    def decide(self, demand: Demand, nodes: Sequence[str]) -> Placement | Refusal:
+        return self.search.choose(Outlook(self.ledger, demand), nodes)
+
+    def best_fit(self, demand: Demand, nodes: Sequence[str] | None = None) -> Placement | None:
+        """As `decide`, among all nodes by default, without the work of saying why none fits."""
+        return self.search.best_fit(Outlook(self.ledger, demand), nodes)
+
+    def place_on(self, demand: Demand, node: str) -> Placement | Misfit | None:
+        """One node's answer, with every card's numbers. None for an unregistered node."""
+        return Outlook(self.ledger, demand).place_on(node)
+
+    def simulate(self, demand: Demand, nodes: Iterable[Node]) -> Placement | Refusal:
+        """For the autoscaler: these nodes with their cards unused, under the real quotas."""
+        nodes = list(nodes)
+        imagined = self.ledger.quotas_alone()
+        for node in nodes:
+            imagined.set_inventories(node.name, self.vendors.survey(node, now=None).inventories)
+        return choose_plainly(Outlook(imagined, demand), [node.name for node in nodes])
+
+    def bind_annotations(self, claim: Claim, now: float) -> dict[str, str]:
+        annotations = {BIND_PHASE_KEY: "allocating", BIND_TIME_KEY: str(int(now))}
+        if claim.allocation:
+            annotations |= {NODE_KEY: claim.node, PLACED_TIME_KEY: str(int(now))}
+        for word, rows in claim.allocation.items():
+            inventory = self.ledger.inventories[claim.node][word]
+            annotations |= self.vendors[word].annotate(claim.pod, inventory, rows, now)
+        return annotations
+
+    def locks(self, allocation: Allocation) -> frozenset[Lock]:
+        vendors = (self.vendors[word] for word in allocation)
+        return frozenset(each.lock for each in vendors if each.lock and each.locks(allocation[each.word]))
+
+    # Changes
+
+    def filter(self, demand: Demand, nodes: Sequence[str], now: float) -> Placement | Refusal:
+        """Decide, and reserve the result in place of the pod's earlier reservation."""
+        self.release_unsent(demand.pod.uid)
+        outcome = self.decide(demand, nodes)
+        if isinstance(outcome, Placement):
+            self._reserve(demand.pod, outcome, now, Stage.FILTERED)
+        return outcome
+
+    def refit(self, demand: Demand, node: str, now: float) -> Reservation | Misfit | None:
+        """For a bind whose reservation is missing or in doubt: reserve on its node afresh, if it fits."""
+        self.release_unsent(demand.pod.uid)
+        outcome = self.place_on(demand, node)
+        return (
+            self._reserve(demand.pod, outcome, now, Stage.QUEUED)
+            if isinstance(outcome, Placement)
+            else outcome
+        )
+
+    def release_unsent(self, uid: str) -> None:
+        self.ledger.release_unsent(self.ledger.reservations.get(uid, ()))
+
+    def tick(self, now: float) -> None:
+        """Let time pass."""
+        self.roster.expire(now)
+        self.ledger.expire(now)
+
+    def _reserve(self, pod: Pod, placement: Placement, now: float, stage: Stage) -> Reservation:
+        claim = Claim(pod, placement.node, placement.allocation)
+        return self.ledger.reserve(claim, now + self.settings.reservation_timeout, stage)

@@ -1,0 +1,53 @@
+"""Scores of cards and nodes, and the order of preference among cards."""
+
+from collections.abc import Iterable
+from ctypes import c_float
+from functools import lru_cache
+
+from hami_extender.model.card import CardState
+from hami_extender.model.grant import Use
+from hami_extender.model.policy import EQUAL_WEIGHTS, Policy
+from hami_extender.model.request import Request
+
+
+def float32(value: float) -> float:
+    return c_float(value).value
+
+
+@lru_cache(maxsize=4096)
+def score(used: Use, total: Use, weights: Use = EQUAL_WEIGHTS) -> float:
+    """Every step is rounded to 32 bits, as in HAMi, because the rounding settles near-ties."""
+    if not all(total):
+        return 0.0
+    slots, memory, cores = (
+        float32(float32(weight) * float32(float32(part) / float32(whole)))
+        for weight, part, whole in zip(weights, used, total, strict=True)
+    )
+    return float32(10 * float32(float32(slots + cores) + memory))
+
+
+def rank(standing: Iterable[CardState], policy: Policy, request: Request, word: str) -> list[CardState]:
+    """Most preferred first. Cards that tie stay in their standing order."""
+
+    def load(state: CardState) -> float:
+        card = state.card
+        # HAMi counts the request in only where a card's type is the bare vendor word.
+        used = state.used.plus(request.on(card)) if card.type == word else state.used
+        return score(used, card.total, policy.weights)
+
+    match policy.cards:
+        case ["binpack"]:
+            return sorted(standing, key=lambda state: (-load(state), -state.card.numa))
+        case ["mutex"]:
+            return sorted(standing, key=lambda state: (state.used.slots, -state.card.numa))
+        case [only] if only != "numa":
+            return sorted(standing, key=lambda state: (load(state), -state.card.numa))
+
+    def chained(state: CardState) -> list[float]:
+        keys = {"binpack": -load(state), "spread": load(state), "numa": -state.card.numa}
+        return [
+            *([keys[each] for each in policy.cards if each in keys] or [keys["spread"]]),
+            -state.card.index,
+        ]
+
+    return sorted(standing, key=chained)

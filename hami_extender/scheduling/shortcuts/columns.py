@@ -1,0 +1,149 @@
+"""The ledger's nodes and cards as NumPy columns, kept in step with it."""
+
+from collections.abc import Hashable, Sequence
+from itertools import repeat
+
+import numpy as np
+from attrs import define, evolve
+from numpy.typing import NDArray
+
+from hami_extender.model.card import CardState, Inventory, Pool
+from hami_extender.scheduling.ledger import Ledger
+from hami_extender.scheduling.node_state import NodeState
+from hami_extender.vendors.base import Vendor
+
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+@define
+class Kind:
+    """Cards that differ only in their ids and in how much of them is free."""
+
+    key: Hashable
+    inventory: Inventory
+    sample: CardState
+    plain: bool
+    """Whether its vendor reads no traits of it."""
+    cards: int = 0
+
+
+class CardColumns:
+    """One vendor's cards, node after node."""
+
+    def __init__(self, vendor: Vendor) -> None:
+        self.vendor = vendor
+        self.kinds: dict[int, Kind] = {}
+        """By number. Numbers are reused, so they stay small."""
+        self._numbers: dict[Hashable, int] = {}
+        self._spare_numbers: list[int] = []
+        self.pools: dict[str, Pool] = {}
+        self._blocks: dict[str, Ints] = {}
+        self._offsets: dict[str, int] = {}
+        self.lay_out([])
+
+    def update(self, name: str, pool: Pool | None) -> bool:
+        """Returns False if the columns must be laid out again."""
+        old = self._blocks.pop(name, None)
+        self.pools.pop(name, None)
+        if pool is not None:
+            rows = [
+                (self._enrol(pool.inventory, each), *each.free, hash(each.card.id)) for each in pool.cards
+            ]
+            self.pools[name], self._blocks[name] = pool, np.array(rows, np.int64).T
+        if old is not None:
+            self._dismiss(old[0].tolist())
+        if old is None or pool is None or old.shape[1] != len(pool.cards) or name not in self._offsets:
+            self._offsets.pop(name, None)
+            return old is None and pool is None
+        start = self._offsets[name]
+        self._table[:, start : start + len(pool.cards)] = self._blocks[name]
+        return True
+
+    def lay_out(self, names: Sequence[str]) -> None:
+        self.rows = np.array([row for row, name in enumerate(names) if name in self.pools], np.int64)
+        """Each of this vendor's nodes, as its row among all nodes."""
+        self._names = [name for name in names if name in self.pools]
+        blocks = [self._blocks[name] for name in self._names]
+        self.sizes = np.array([block.shape[1] for block in blocks], np.int64)
+        self.starts = np.cumsum(self.sizes) - self.sizes
+        self._offsets = dict(zip(self._names, self.starts.tolist(), strict=True))
+        self._table = np.ascontiguousarray(np.concatenate([np.empty((5, 0), np.int64), *blocks], axis=1))
+        self.kind, self.free, self.id_hash = self._table[0], self._table[1:4], self._table[4]
+        self.node_of = np.repeat(np.arange(len(blocks)), self.sizes)
+
+    def card_at(self, position: int) -> tuple[Inventory, CardState]:
+        name = self._names[self.node_of[position]]
+        pool = self.pools[name]
+        return pool.inventory, pool.cards[position - self._offsets[name]]
+
+    def per_node(self, values: NDArray[np.generic]) -> Ints:
+        """The sum over each node's cards."""
+        return np.add.reduceat(values, self.starts, dtype=np.int64)
+
+    def _enrol(self, inventory: Inventory, state: CardState) -> int:
+        card, traits = state.card, self.vendor.traits(inventory, state)
+        figures = card.type, card.mode, card.healthy, card.cordoned, card.total, state.idle
+        key = *figures, len(inventory.cards), inventory.rows_for_init, traits
+        if (number := self._numbers.get(key)) is None:
+            number = self._numbers[key] = (
+                self._spare_numbers.pop() if self._spare_numbers else len(self.kinds)
+            )
+            self.kinds[number] = Kind(key, inventory, anonymous(state), plain=traits is None)
+        self.kinds[number].cards += 1
+        return number
+
+    def _dismiss(self, numbers: list[int]) -> None:
+        for number in numbers:
+            kind = self.kinds[number]
+            kind.cards -= 1
+            if not kind.cards:
+                del self.kinds[number], self._numbers[kind.key]
+                self._spare_numbers.append(number)
+
+
+def anonymous(state: CardState) -> CardState:
+    """The card under an id that no selector names, to stand for all those that it does not."""
+    return CardState(evolve(state.card, id=""), state.used, state.holders)
+
+
+class NodeColumns:
+    """All registered nodes, in order of name."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.states: dict[str, NodeState] = {}
+        self.cards = {vendor.word: CardColumns(vendor) for vendor in ledger.vendors}
+        self._lay_out()
+
+    def catch_up(self, limit: int | None = None) -> bool:
+        """Take in the ledger's changes, or those of `limit` nodes. Returns whether that was all of them."""
+        for _ in repeat(None) if limit is None else range(limit):
+            if (name := self._ledger.next_changed_node()) is None:
+                if not self._laid_out:
+                    self._lay_out()
+                return True
+            self._update(name, self._ledger.state(name))
+        return False
+
+    def rows_of(self, names: Sequence[str]) -> Ints:
+        """Unregistered nodes get the row after the last."""
+        return np.fromiter(map(self._rows.get, names, repeat(len(self.names))), np.int64, len(names))
+
+    def _update(self, name: str, state: NodeState | None) -> None:
+        old = self.states.pop(name, None)
+        pools = state.pools if state else {}
+        for word in {*pools, *(old.pools if old else ())}:
+            self._laid_out &= self.cards[word].update(name, pools.get(word))
+        if state:
+            self.states[name] = state
+            if self._laid_out:
+                self.scores[self._rows[name]] = state.score
+
+    def _lay_out(self) -> None:
+        self.names = sorted(self.states)
+        self._rows = {name: row for row, name in enumerate(self.names)}
+        self.scores = np.array([self.states[name].score for name in self.names], np.float64)
+        for columns in self.cards.values():
+            columns.lay_out(self.names if columns.pools else [])
+        self._laid_out = True

@@ -1,0 +1,173 @@
+"""Finding the best node without trying them all, and the reasons when there is none."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Hashable, Iterator, Sequence
+from functools import lru_cache
+from weakref import ref
+
+import numpy as np
+
+from hami_extender.scheduling.choose import preference
+from hami_extender.scheduling.demand import Demand
+from hami_extender.scheduling.ledger import Ledger
+from hami_extender.scheduling.node_state import NodeState
+from hami_extender.scheduling.outcome import UNREGISTERED, Misfit, Placement, Refusal, Tally
+from hami_extender.scheduling.outlook import Outlook
+from hami_extender.scheduling.score import float32
+from hami_extender.scheduling.shortcuts.columns import Ints, Mask, NodeColumns
+from hami_extender.scheduling.shortcuts.sieve import Sieve
+
+REMEMBERED_SHAPES = 16
+
+Misfits = dict[str, tuple[ref[NodeState], Tally]]
+
+
+class NodeSearch:
+    def __init__(self, ledger: Ledger) -> None:
+        self.columns = NodeColumns(ledger)
+        self._misfits: OrderedDict[Hashable, Misfits] = OrderedDict()
+
+    def best_fit(self, outlook: Outlook, nodes: Sequence[str] | None) -> Placement | None:
+        return self._begin(outlook, nodes).best_fit()
+
+    def choose(self, outlook: Outlook, nodes: Sequence[str]) -> Placement | Refusal:
+        search = self._begin(outlook, nodes)
+        return search.best_fit() or search.refusal(nodes)
+
+    def _begin(self, outlook: Outlook, nodes: Sequence[str] | None) -> "_Search":
+        self.columns.catch_up()
+        # Refused pods come back at every change in the cluster, and most nodes are as they were.
+        key = outlook.demand.shape, tuple(outlook.rooms.values())
+        self._misfits[key] = misfits = self._misfits.pop(key, {})
+        if len(self._misfits) > REMEMBERED_SHAPES:
+            self._misfits.popitem(last=False)
+        return _Search(self.columns, outlook, nodes, misfits)
+
+
+class _Search:
+    """Masks are over all registered nodes, with one more place that stands for the unregistered."""
+
+    def __init__(
+        self, columns: NodeColumns, outlook: Outlook, nodes: Sequence[str] | None, misfits: Misfits
+    ) -> None:
+        self._columns, self._outlook, self._misfits = columns, outlook, misfits
+        self._size = len(columns.names) + 1
+        self._asked = np.arange(self._size) if nodes is None else columns.rows_of(nodes)
+        self._offered = self._mask(self._asked)
+        self._offered[-1] = False
+        self._held = self._mask(columns.rows_of(list(outlook.held_nodes)))
+        self._sieves = _sieves(columns, outlook)
+        self._requests = outlook.demand.requests.items()
+
+    def best_fit(self) -> Placement | None:
+        demand, best = self._outlook.demand, None
+        scores_stand = not self._outlook.held_nodes and not any(
+            each.scores_nodes for each, _ in self._requests
+        )
+        for name in self._hopeful_nodes():
+            if best and not self._could_beat(best, name):
+                continue
+            outcome = self._try(name)
+            if isinstance(outcome, Placement) and (
+                best is None or _rank(demand, outcome) < _rank(demand, best)
+            ):
+                best = outcome
+                if scores_stand:
+                    break
+        return best
+
+    def refusal(self, nodes: Sequence[str]) -> Refusal:
+        tallies: list[Tally] = []
+        which = np.full(self._size, -1)
+        reached = self._offered & ~self._held  # Nodes on which every container so far fits for certain.
+        for step, sieve in zip(self._outlook.demand.steps, self._sieves, strict=True):
+            rows = self._columns.cards[step.vendor.word].rows
+            which[reached & ~self._mask(rows)] = len(tallies)
+            tallies.append(Tally(step.vendor.word, frozenset()))
+            if sieve is None:
+                break
+            if (explained := sieve.explained & reached[rows]).any():
+                distinct, numbers = sieve.tallies()
+                which[rows[explained]] = numbers[explained] + len(tallies)
+                tallies += distinct
+            reached &= self._mask(rows[sieve.passes])
+
+        numbered: dict[Tally, int] = {}
+        for row in np.flatnonzero(self._offered & (which < 0)).tolist():
+            tally = self._try(self._columns.names[row])
+            assert isinstance(tally, Tally), "best_fit found none"
+            which[row] = numbered.setdefault(tally, len(tallies) + len(numbered))
+        tallies += numbered
+
+        counts: Counter[Tally] = Counter()
+        messages = np.full(len(tallies) + 1, UNREGISTERED, object)  # The last is for -1.
+        for number, count in enumerate(np.bincount(which[self._offered]).tolist()):
+            if count:
+                counts[tallies[number]] += count
+                messages[number] = _message(tallies[number])
+        return Refusal(dict(zip(nodes, messages[which[self._asked]].tolist(), strict=True)), counts)
+
+    def _hopeful_nodes(self) -> Iterator[str]:
+        """The nodes that may fit, by score and then by name."""
+        hopeful = self._offered.copy()
+        for step, sieve in zip(self._outlook.demand.steps, self._sieves, strict=True):
+            rows = self._columns.cards[step.vendor.word].rows
+            hopeful &= self._mask(rows[~sieve.fails] if sieve else rows)
+        rows = np.flatnonzero(hopeful | self._held & self._offered)
+        if len(rows):
+            scores = self._columns.scores[rows] * (1 if self._outlook.demand.policy.spreads_nodes else -1)
+            yield self._columns.names[rows[scores.argmin()]]  # It nearly always fits, which saves the sort.
+            yield from map(self._columns.names.__getitem__, rows[scores.argsort(kind="stable")[1:]].tolist())
+
+    def _could_beat(self, best: Placement, name: str) -> bool:
+        if name in self._outlook.held_nodes:
+            return True
+        demand, state = self._outlook.demand, self._columns.states[name]
+        score = state.score
+        for vendor, requests in self._requests:
+            least, most = vendor.bonus_range(requests, demand.policy, state.pools[vendor.word])
+            score += least if demand.policy.spreads_nodes else most
+        return preference(demand.policy, float32(score), name) < _rank(demand, best)
+
+    def _try(self, name: str) -> Placement | Tally:
+        state = None if name in self._outlook.held_nodes else self._columns.states[name]
+        if state and (known := self._misfits.get(name)) and known[0]() is state:
+            return known[1]
+        outcome = self._outlook.place_on(name)
+        if not isinstance(outcome, Misfit):
+            assert outcome is not None, "every node in the columns is registered"
+            return outcome
+        tally = outcome.tally
+        if state:
+            self._misfits[name] = ref(state), tally
+        return tally
+
+    def _mask(self, rows: Ints) -> Mask:
+        mask = np.zeros(self._size, np.bool_)
+        mask[rows] = True
+        return mask
+
+
+def _sieves(columns: NodeColumns, outlook: Outlook) -> list[Sieve | None]:
+    """One for each step; None where no node has the vendor's cards."""
+    sieves: list[Sieve | None] = []
+    by_word: dict[str, list[Sieve]] = {}
+    for step in outlook.demand.steps:
+        word = step.vendor.word
+        if not columns.cards[word].pools:
+            sieves.append(None)
+            continue
+        earlier = by_word.setdefault(word, [])
+        sieve = Sieve(columns.cards[word], step, outlook.demand.policy, outlook.rooms[word], earlier)
+        earlier.append(sieve)
+        sieves.append(sieve)
+    return sieves
+
+
+def _rank(demand: Demand, placement: Placement) -> tuple[float, str]:
+    return preference(demand.policy, placement.score, placement.node)
+
+
+@lru_cache(maxsize=8192)
+def _message(tally: Tally) -> str:
+    return tally.message
