@@ -1,0 +1,39 @@
+"""The entry point of `hami-extender` and `kubectl-hami`."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from hami_extender.cli import commands
+from hami_extender.model.errors import InputError
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    """Imports a command only to run it, so that `serve` does not carry what the others use."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise BadInput(str(error)) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="hami-extender", message="%(package)s %(version)s")
+def main() -> None:
+    """Schedule pods onto shared GPUs and NPUs, and answer questions about them."""

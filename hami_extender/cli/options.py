@@ -1,0 +1,113 @@
+"""Flags as Go spells them, and those that `serve` and the offline commands share."""
+
+import re
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from hami_extender.model.errors import Malformed
+from hami_extender.model.fields import Json
+from hami_extender.model.policy import CARD_POLICIES, NODE_POLICIES, Policy
+from hami_extender.vendors.catalog import OPTIONAL, configure_vendors, default_config, parse_config
+from hami_extender.vendors.vendor_set import VendorSet
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_PART = rf"(\d+\.?\d*|\.\d+)({'|'.join(_SECONDS)})"
+
+
+class Duration(click.ParamType):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if isinstance(value, int | float):
+            return value
+        if value != "0" and not re.fullmatch(f"({_PART})+", value):
+            self.fail(f"{value!r} is not a duration such as 28s or 1m30s", param, ctx)
+        return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, value))
+
+
+class Labels(click.ParamType):
+    name = "key=value,..."
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> dict[str, str]:
+        if isinstance(value, dict):
+            return value
+        pairs = [pair.partition("=") for pair in value.split(",") if pair.strip()]
+        if not all(
+            key.strip() and sign and "=" not in label and "!" not in key for key, sign, label in pairs
+        ):
+            self.fail(f"{value!r} is not of the form key=value,key=value", param, ctx)
+        return {key.strip(): label.strip() for key, _, label in pairs}
+
+
+def switch(*names: str, default: bool | None = False, **settings: Any) -> Callable[[F], F]:
+    """A boolean given as `--flag` or `--flag=false`."""
+    return click.option(
+        *names, type=bool, is_flag=False, flag_value=True, default=default, metavar="[=BOOL]", **settings
+    )
+
+
+def together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def decision_options() -> Callable[[F], F]:
+    """The flags that bear on a decision. Each is None unless given; `enable_<family>` are among them."""
+    return together(
+        click.option(
+            "--device-config-file",
+            type=click.Path(dir_okay=False, path_type=Path),
+            help="HAMi's device config. The chart's defaults are built in.",
+        ),
+        click.option(
+            "--node-scheduler-policy",
+            callback=lambda _, __, word: _checked(word, Policy().with_words(node=word or "")),
+            metavar="POLICY",
+            help=f"{' (the default) or '.join(NODE_POLICIES)}.",
+        ),
+        click.option(
+            "--gpu-scheduler-policy",
+            callback=lambda _, __, word: _checked(word, Policy().with_words(cards=word or "")),
+            metavar="POLICY",
+            help=f"One of {', '.join(CARD_POLICIES)}, or a comma chain. The default is spread.",
+        ),
+        click.option("--node-label-selector", type=Labels(), help="Use only the nodes with these labels."),
+        *(
+            switch(f"--enable-{family}", default=None, help=f"Schedule {family.capitalize()} devices.")
+            for family in OPTIONAL
+        ),
+    )
+
+
+def _checked(word: str | None, policy: Policy) -> str | None:
+    if misspellings := policy.misspellings():
+        raise click.BadParameter("; ".join(misspellings))
+    return word
+
+
+def read_device_config(file: Path | None) -> Json:
+    if file is None:
+        return default_config()
+    try:
+        return parse_config(file.read_bytes())
+    except OSError as error:
+        raise Malformed(f"{file}: {error.strerror}") from None
+    except Malformed as error:
+        raise Malformed(f"{file}: {error}") from None
+
+
+def load_vendors(file: Path | None, enabled: Collection[str]) -> VendorSet:
+    config = read_device_config(file)
+    try:
+        return configure_vendors(config, enabled)
+    except Malformed as error:
+        raise Malformed(f"{file}: {error}") from None

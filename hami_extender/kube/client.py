@@ -1,0 +1,205 @@
+"""Raw JSON calls to the API server, with the timeouts, retries and rate limit that the library lacks."""
+
+import asyncio
+import copy
+import logging
+import os
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import orjson
+import yaml
+from aiolimiter import AsyncLimiter
+from kubernetes_asyncio import config
+from kubernetes_asyncio.client import Configuration
+from kubernetes_asyncio.client.rest import RESTClientObject
+
+from hami_extender.model.errors import InputError
+from hami_extender.model.fields import Json
+
+log = logging.getLogger(__name__)
+
+PAGE_SIZE = 500
+CONNECTIONS = 32
+RETRY_DELAYS = (0.05, 0.2, 0.5, 1.0)
+LONGEST_RETRY_AFTER = 5
+
+Query = Mapping[str, str]
+
+
+class ApiError(Exception):
+    """A status of 0 means that no answer came, so the call may or may not have been carried out."""
+
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
+        super().__init__(f"the API server answered {status}: {message}" if status else message)
+        self.status, self.retry_after = status, retry_after
+
+    @property
+    def passing(self) -> bool:
+        return self.status in (0, 408, 429) or self.status >= 500
+
+
+class Api:
+    def __init__(self, settings: Configuration, http: aiohttp.ClientSession, timeout: float) -> None:
+        self._settings, self._http, self._timeout = settings, http, timeout
+        self._limiter: AsyncLimiter | None = None
+        self.on_error: Callable[[ApiError], None] = lambda _: None
+
+    def limited_to(self, qps: float, burst: int) -> "Api":
+        """The same connections under a rate limit of their own. A rate of 0 or less is no limit."""
+        twin = copy.copy(self)
+        twin._limiter = AsyncLimiter(max(burst, 1), max(burst, 1) / qps) if qps > 0 else None
+        return twin
+
+    async def get(self, path: str, query: Query | None = None) -> Json:
+        return await self.call("GET", path, query=query)
+
+    async def find(self, path: str) -> Json | None:
+        try:
+            return await self.get(path)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def patch(self, path: str, merge_patch: Json) -> Json:
+        return await self.call("PATCH", path, merge_patch)
+
+    async def call(
+        self, method: str, path: str, body: Json | None = None, query: Query | None = None
+    ) -> Json:
+        """For calls that are safe to repeat: those that fail in passing are tried again."""
+        for delay in RETRY_DELAYS:
+            try:
+                return await self.call_once(method, path, body, query)
+            except ApiError as error:
+                if not error.passing:
+                    raise
+                await asyncio.sleep(max(delay, error.retry_after))
+        return await self.call_once(method, path, body, query)
+
+    async def call_once(
+        self, method: str, path: str, body: Json | None = None, query: Query | None = None
+    ) -> Json:
+        async with self._open(method, path, body, query, aiohttp.ClientTimeout(total=self._timeout)) as reply:
+            answer: Json = orjson.loads(await reply.read())
+            return answer
+
+    async def pages(self, path: str, query: Query | None = None) -> AsyncGenerator[Json]:
+        """A consistent list, page by page. A 410 on the way means that it must be started again."""
+        query = {**(query or {}), "limit": str(PAGE_SIZE)}
+        page = await self.get(path, query)
+        while token := page["metadata"].get("continue"):
+            # The API server works on the next page while the caller works on this one.
+            following = asyncio.ensure_future(self.get(path, {**query, "continue": token}))
+            try:
+                yield page
+                page = await following
+            finally:
+                following.cancel()
+        yield page
+
+    async def items(self, path: str, query: Query | None = None) -> list[Json]:
+        return [item async for page in self.pages(path, query) for item in page["items"] or ()]
+
+    async def lines(self, path: str, query: Query, *, silence: float) -> AsyncGenerator[Json]:
+        """A stream of JSON lines of any length, which fails after `silence` seconds without a byte."""
+        timeout = aiohttp.ClientTimeout(sock_connect=silence, sock_read=silence)
+        async with self._open("GET", path, None, query, timeout) as reply:
+            pending = bytearray()
+            async for chunk in reply.content.iter_any():
+                pending += chunk
+                if b"\n" in chunk:
+                    *complete, pending = pending.split(b"\n")
+                    for line in filter(None, complete):
+                        yield orjson.loads(line)
+
+    @asynccontextmanager
+    async def _open(
+        self, method: str, path: str, body: Json | None, query: Query | None, timeout: aiohttp.ClientTimeout
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        if self._limiter:
+            await self._limiter.acquire()
+        settings: Any = self._settings
+        headers = {
+            "Accept-Encoding": "identity",  # Compressing costs both sides more time than it saves.
+            "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",
+            "User-Agent": "hami-extender",
+        }
+        try:
+            # Asking for the token each time is what makes the library reread a rotated one.
+            if token := await settings.get_api_key_with_prefix("BearerToken"):
+                headers["Authorization"] = token
+            async with self._http.request(
+                method,
+                settings.host + path,
+                params=query,
+                data=None if body is None else orjson.dumps(body),
+                headers=headers,
+                timeout=timeout,
+                proxy=settings.proxy,
+                server_hostname=settings.tls_server_name,
+            ) as reply:
+                if reply.status >= 300:
+                    raise self._noted(await _refusal(reply))
+                yield reply
+        except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
+            cause = str(error) or type(error).__name__
+            raise self._noted(ApiError(0, f"no answer from the API server: {cause}")) from error
+
+    def _noted(self, error: ApiError) -> ApiError:
+        self.on_error(error)
+        return error
+
+
+async def _refusal(reply: aiohttp.ClientResponse) -> ApiError:
+    text = await reply.text(errors="replace")
+    try:
+        message = orjson.loads(text)["message"]
+    except (orjson.JSONDecodeError, KeyError, TypeError):
+        message = text.strip()[:200]
+    wait = reply.headers.get("Retry-After", "")
+    return ApiError(reply.status, message, min(int(wait), LONGEST_RETRY_AFTER) if wait.isdecimal() else 0)
+
+
+@asynccontextmanager
+async def connect(
+    *, kubeconfig: str | None = None, context: str | None = None, timeout: float = 30
+) -> AsyncIterator[Api]:
+    """Credentials come from `kubeconfig`, KUBECONFIG or ~/.kube/config, or else the service account."""
+    settings = Configuration()
+    files = kubeconfig or os.environ.get("KUBECONFIG") or _home_kubeconfig()
+    loader = None
+    try:
+        if files:
+            loader = await config.load_kube_config(files, context, settings, persist_config=False)
+        else:
+            config.load_incluster_config(client_configuration=settings)
+        transport = RESTClientObject(settings, maxsize=CONNECTIONS)
+    except (config.ConfigException, OSError, yaml.YAMLError, TypeError, AttributeError) as error:
+        source = files or "there is no kubeconfig, and no service account either"
+        raise InputError(f"cannot reach a cluster: {source}: {' '.join(str(error).split())}") from None
+    renewal = asyncio.ensure_future(_renew_token(loader, settings)) if loader else None
+    try:
+        yield Api(settings, transport.pool_manager, timeout)
+    finally:
+        if renewal:
+            renewal.cancel()
+        await transport.close()
+
+
+def _home_kubeconfig() -> str | None:
+    file = Path("~/.kube/config").expanduser()
+    return str(file) if file.exists() else None
+
+
+async def _renew_token(loader: Any, settings: Configuration) -> None:
+    """The library renews an exec plugin's token only while this runs, and returns for other kinds."""
+    while True:
+        try:
+            return await config.refresh_token(loader, settings)
+        except Exception:
+            log.exception("could not renew the token")

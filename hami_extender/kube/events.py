@@ -1,0 +1,69 @@
+"""Pod Events, sent from a bounded queue so that they never hold up a decision."""
+
+import asyncio
+import logging
+import time
+from collections import OrderedDict, deque
+from datetime import UTC, datetime
+
+from hami_extender.kube.client import Api, ApiError
+from hami_extender.kube.paths import path
+from hami_extender.kube.pods import PodRef
+from hami_extender.model.errors import InputError
+from hami_extender.model.fields import Json
+
+log = logging.getLogger(__name__)
+
+QUEUE_LENGTH = 2000
+LONGEST_MESSAGE = 1024
+# As in client-go: a burst for each pod, then one every five minutes.
+BURST, INTERVAL, REMEMBERED_PODS = 25, 300, 4096
+
+
+class EventRecorder:
+    def __init__(self, api: Api, component: str) -> None:
+        self._api, self._component = api, component
+        self._queue: deque[Json] = deque(maxlen=QUEUE_LENGTH)
+        self._queued = asyncio.Event()
+        self._paid_until: OrderedDict[str, float] = OrderedDict()
+
+    def record(self, pod: PodRef, reason: str, message: str, *, warning: bool = False) -> None:
+        if not self._allow(pod.uid):
+            return
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        self._queue.append(
+            {
+                "metadata": {"name": f"{pod.name[:230].rstrip('.-')}.{time.time_ns():x}"},
+                "involvedObject": {"apiVersion": "v1", "kind": "Pod", **pod.metadata},
+                "type": "Warning" if warning else "Normal",
+                "reason": reason,
+                "message": message[:LONGEST_MESSAGE],
+                "source": {"component": self._component},
+                "firstTimestamp": now,
+                "lastTimestamp": now,
+                "count": 1,
+            }
+        )
+        self._queued.set()
+
+    async def run(self) -> None:
+        while True:
+            await self._queued.wait()
+            self._queued.clear()
+            while self._queue:
+                event = self._queue.popleft()
+                try:
+                    await self._api.call(
+                        "POST", path("events", namespace=event["involvedObject"]["namespace"]), event
+                    )
+                except (ApiError, InputError) as error:
+                    log.warning("could not send an Event", extra={"error": str(error)})
+
+    def _allow(self, uid: str) -> bool:
+        now = time.monotonic()
+        paid_until = max(self._paid_until.pop(uid, now), now)
+        allowed = paid_until - now < BURST * INTERVAL
+        self._paid_until[uid] = paid_until + INTERVAL * allowed
+        if len(self._paid_until) > REMEMBERED_PODS:
+            self._paid_until.popitem(last=False)
+        return allowed

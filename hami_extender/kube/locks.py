@@ -1,0 +1,184 @@
+"""Node locks: binds to one node queue here, and each waits for the plugin to finish with the last."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from weakref import WeakValueDictionary
+
+from attrs import define, field, frozen
+
+from hami_extender.kube import pods
+from hami_extender.kube.client import Api, ApiError
+from hami_extender.kube.paths import is_name, path
+from hami_extender.kube.pods import PodRef
+from hami_extender.model.errors import quoted
+from hami_extender.model.fields import Json
+from hami_extender.model.lock import Lock, read_lock
+
+POLL = 1.0
+"""The watch wakes a waiting bind; this is for when it has stalled, and for a holder that has died."""
+
+
+class LockError(Exception):
+    """The lock could not be had."""
+
+
+@frozen
+class _View:
+    version: str
+    values: Mapping[str, str]
+
+
+@define
+class _Queue:
+    turn: asyncio.Lock = field(factory=asyncio.Lock)
+    changed: asyncio.Event = field(factory=asyncio.Event)
+
+
+@frozen
+class Held:
+    node: str
+    values: Mapping[str, str]
+    inherited: bool
+    """Whether an earlier bind of the same pod had it already."""
+
+
+class NodeLocks:
+    def __init__(
+        self, api: Api, keys: Collection[str], lifetime: float, on_rival: Callable[[str], None]
+    ) -> None:
+        """`on_rival` hears of each node that someone else may have locked, and so bound a pod to."""
+        self._api, self._keys, self._lifetime, self._on_rival = api, keys, lifetime, on_rival
+        self._views: dict[str, _View] = {}
+        self._ours: dict[str, Mapping[str, str]] = {}
+        self._queues: WeakValueDictionary[str, _Queue] = WeakValueDictionary()
+
+    def observe(self, raw: Json) -> None:
+        metadata = raw["metadata"]
+        node, annotations = metadata["name"], metadata.get("annotations") or {}
+        values = {key: annotations[key] for key in self._keys if annotations.get(key)}
+        self._views[node] = _View(metadata["resourceVersion"], values)
+        if not values.items() <= self._ours.get(node, {}).items():
+            self._on_rival(node)
+        self._wake(node)
+
+    def forget(self, node: str) -> None:
+        self._views.pop(node, None)
+        self._ours.pop(node, None)
+        self._wake(node)
+
+    @contextlib.asynccontextmanager
+    async def turn(self, node: str, deadline: float) -> AsyncIterator[None]:
+        """Wait, first come first served, to be this process's one bind to the node."""
+        queue = self._queues.setdefault(node, _Queue())
+        try:
+            async with asyncio.timeout(deadline - time.monotonic()):
+                await queue.turn.acquire()
+        except TimeoutError:
+            raise LockError(f"node {node} is locked, with other pods ahead in its queue") from None
+        try:
+            yield
+        finally:
+            queue.turn.release()
+
+    async def acquire(
+        self, node: str, pod: PodRef, locks: Collection[Lock], deadline: float, check: Callable[[], None]
+    ) -> Held:
+        """Call it within the node's turn. `check` may raise to give up."""
+        changed, polled, next_poll = self._queues[node].changed, False, time.monotonic() + POLL
+        while True:
+            check()
+            changed.clear()
+            view = self._views.get(node) or await self._read(node)
+            obstacles = [await self._obstacle(node, view, lock, pod, inspect=polled) for lock in locks]
+            if not (obstacle := next(filter(None, obstacles), None)):
+                if held := await self._write(node, view, locks, pod):
+                    return held
+                if time.monotonic() > deadline + POLL:
+                    raise LockError(f"node {node} keeps changing, so its lock cannot be written")
+                self._on_rival(node)  # Something happened that we have not seen.
+                await self._read(node)
+                continue
+            if polled and time.monotonic() >= deadline:
+                raise LockError(f"node {node} is locked: {obstacle}")
+            await _wait(changed, min(next_poll, deadline) - time.monotonic())
+            if polled := time.monotonic() >= min(next_poll, deadline):
+                await self._read(node)
+                next_poll = time.monotonic() + POLL
+
+    async def release(self, held: Held) -> None:
+        """Remove our own values only. If that fails, the next bind finds their pod unbound, and takes over."""
+        with contextlib.suppress(ApiError, LockError):
+            for _ in range(5):
+                view = await self._read(held.node)
+                ours = {key: None for key, value in held.values.items() if view.values.get(key) == value}
+                if not ours or await self._patch(held.node, view, ours):
+                    return
+
+    async def _obstacle(
+        self, node: str, view: _View, lock: Lock, pod: PodRef, *, inspect: bool
+    ) -> str | None:
+        """Why the lock must be waited for, or None if it is free or may be replaced."""
+        if (value := view.values.get(lock.key)) is None:
+            return None
+        if (taken := read_lock(value)) is None:
+            # A lock without holders is its plugin's own, which may write what we cannot read.
+            return None if lock.names_holder else f"{lock.key} is {quoted(value)}, which is not a time"
+        expired = time.time() - taken.time > (lock.lifetime or self._lifetime)
+        obstacle = None if expired else f"{lock.key} is {quoted(value)}"
+        if taken.holder is None:
+            return obstacle
+        if taken.holder == (pod.namespace, pod.name) or not all(map(is_name, taken.holder)):
+            return None
+        if obstacle and not inspect and value == self._ours.get(node, {}).get(lock.key):
+            return obstacle  # Our last bind, whose plugin is at work: no need to ask.
+        return obstacle if await self._is_starting(*taken.holder, node=node) else None
+
+    async def _is_starting(self, namespace: str, name: str, *, node: str) -> bool:
+        holder = await self._api.find(path("pods", namespace=namespace, name=name))
+        if holder and not pods.node_of(holder):
+            # No bind of ours is in flight here, as we have the turn. Fence off anyone else's.
+            holder = await pods.touch(self._api, PodRef(namespace, name, holder["metadata"]["uid"]))
+        return holder is not None and pods.node_of(holder) == node and not pods.has_finished(holder)
+
+    async def _write(self, node: str, view: _View, locks: Collection[Lock], pod: PodRef) -> Held | None:
+        values = {lock.key: lock.value(time.time(), pod.namespace, pod.name) for lock in locks}
+        inherited = any(value.endswith(f",{pod.namespace},{pod.name}") for value in view.values.values())
+        self._ours[node] = {**self._ours.get(node, {}), **values}
+        return Held(node, values, inherited) if await self._patch(node, view, values) else None
+
+    async def _patch(self, node: str, view: _View, annotations: Mapping[str, str | None]) -> bool:
+        """False if the node is no longer as in `view`."""
+        change = {"metadata": {"resourceVersion": view.version, "annotations": annotations}}
+        try:
+            self._learn(view, await self._api.patch(path("nodes", name=node), change))
+        except ApiError as error:
+            if error.status in (404, 409):
+                return False
+            raise
+        return True
+
+    async def _read(self, node: str) -> _View:
+        before = self._views.get(node)
+        if (raw := await self._api.find(path("nodes", name=node))) is None:
+            raise LockError(f"node {node} no longer exists")
+        self._learn(before, raw)
+        if node not in self._views:
+            raise LockError(f"node {node} no longer exists")
+        return self._views[node]
+
+    def _learn(self, before: _View | None, raw: Json) -> None:
+        """Take in a reply, unless the watch has spoken meanwhile and may be ahead of it."""
+        if self._views.get(raw["metadata"]["name"]) is before:
+            self.observe(raw)
+
+    def _wake(self, node: str) -> None:
+        if queue := self._queues.get(node):
+            queue.changed.set()
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

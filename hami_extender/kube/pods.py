@@ -1,0 +1,85 @@
+"""Writes to one pod, each guarded by its UID."""
+
+import asyncio
+import time
+
+from attrs import frozen
+
+from hami_extender.kube.client import Api, ApiError
+from hami_extender.kube.paths import path
+from hami_extender.model.fields import Json
+from hami_extender.model.pod import Pod
+
+TOUCH_KEY = "hami.io/extender-touched"
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+BINDING_TIMEOUT = 5
+"""Seconds after which neither we nor the API server work on a Binding any more."""
+
+
+@frozen
+class PodRef:
+    namespace: str
+    name: str
+    uid: str
+
+    @staticmethod
+    def of(pod: Pod) -> "PodRef":
+        return PodRef(pod.namespace, pod.name, pod.uid)
+
+    @property
+    def path(self) -> str:
+        return path("pods", namespace=self.namespace, name=self.name)
+
+    @property
+    def metadata(self) -> Json:
+        return {"namespace": self.namespace, "name": self.name, "uid": self.uid}
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+def node_of(raw: Json) -> str:
+    return str(raw["spec"].get("nodeName", ""))
+
+
+def has_finished(raw: Json) -> bool:
+    return raw.get("status", {}).get("phase") in ("Succeeded", "Failed")
+
+
+async def read(api: Api, pod: PodRef) -> Json | None:
+    """None if it is gone, even if another pod has its name now."""
+    raw = await api.find(pod.path)
+    return raw if raw and raw["metadata"]["uid"] == pod.uid else None
+
+
+async def patch(api: Api, pod: PodRef, metadata: Json) -> Json | None:
+    """The patched pod, or None if it is gone."""
+    try:
+        return await api.patch(pod.path, {"metadata": {**metadata, "uid": pod.uid}})
+    except ApiError as error:
+        # A wrong UID gives 422, but so does an invalid pod.
+        if error.status == 404 or (error.status in (409, 422) and await read(api, pod) is None):
+            return None
+        raise
+
+
+async def touch(api: Api, pod: PodRef, labels: Json | None = None) -> Json | None:
+    """Give the pod a new version. That wakes it in kube-scheduler, and fences off any Binding under way."""
+    return await patch(api, pod, {"annotations": {TOUCH_KEY: str(time.time_ns())}, "labels": labels or {}})
+
+
+async def bind(api: Api, pod: PodRef, node: str, *, version: str, annotations: dict[str, str]) -> None:
+    """The node and the annotations land in one revision, and only if the pod is still at `version`."""
+    binding = {
+        "apiVersion": "v1",
+        "kind": "Binding",
+        "metadata": {**pod.metadata, "resourceVersion": version, "annotations": annotations},
+        "target": {"apiVersion": "v1", "kind": "Node", "name": node},
+    }
+    try:
+        async with asyncio.timeout(BINDING_TIMEOUT):
+            await api.call_once("POST", f"{pod.path}/binding", binding, {"timeout": f"{BINDING_TIMEOUT}s"})
+    except TimeoutError:
+        error = ApiError(0, f"no answer to the Binding within {BINDING_TIMEOUT} s")
+        api.on_error(error)
+        raise error from None
