@@ -56,10 +56,14 @@ class Ledger:
             use for (vendor, scope), use in charges.items() if vendor == word and quota.covers(scope)
         )
 
-    def quotas_alone(self) -> "Ledger":
-        """A ledger with no nodes or pods, that reads this one's quotas and what is charged to them."""
+    def quotas_alone(self, pod: Pod) -> "Ledger":
+        """A ledger with no nodes or pods: just this pod's quotas, and what other pods are charged to them."""
         bare = Ledger(self.vendors)
-        bare.quotas, bare.charges = self.quotas, self.charges
+        bare.quotas = self.quotas
+        bare.charges[pod.namespace] = dict(self.charges.get(pod.namespace, {}))
+        own = [self.bound.get(pod.uid), *(each.claim for each in self.reservations.get(pod.uid, ()))]
+        for claim in filter(None, own):
+            bare._book(claim, Use.minus)
         return bare
 
     def all_reservations(self) -> list[Reservation]:
@@ -210,4 +214,4 @@ class Ledger:
 
 
 def _footprint(claim: Claim) -> object:
-    return claim.node, {word: claim.held(word) for word in claim.allocation}
+    return claim.node, claim.pod.scope, {word: claim.held(word) for word in claim.allocation}

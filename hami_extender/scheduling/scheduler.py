@@ -55,7 +55,7 @@ class Scheduler:
     def simulate(self, demand: Demand, nodes: Iterable[Node]) -> Placement | Refusal:
         """For the autoscaler: these nodes with their cards unused, under the real quotas."""
         nodes = list(nodes)
-        imagined = self.ledger.quotas_alone()
+        imagined = self.ledger.quotas_alone(demand.pod)
         for node in nodes:
             imagined.set_inventories(node.name, self.vendors.survey(node, now=None).inventories)
         return choose_plainly(Outlook(imagined, demand), [node.name for node in nodes])
