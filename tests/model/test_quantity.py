@@ -1,0 +1,76 @@
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hami_extender.model.errors import Malformed
+from hami_extender.model.quantity import INT32_MAX, parse_quantity
+
+READ = {
+    "a plain number": ("3000", 3_000),
+    "the API server's spelling of thousands": ("2k", 2_000),
+    "a binary suffix": ("16Gi", 16 * 2**30),
+    "E alone is a suffix": ("1E", 10**18),
+    "Ei is a suffix": ("1Ei", 2**60),
+    "E with digits is an exponent": ("1E3", 1_000),
+    "a negative exponent": ("15e-1", Fraction(3, 2)),
+    "thousandths that make a whole number": ("2000m", 2),
+    "thousandths that do not": ("500m", Fraction(1, 2)),
+    "a decimal that makes a whole number": ("1.5Ki", 1_536),
+    "no digit before the point": (".5k", 500),
+    "no digit after the point": ("5.", 5),
+    "a plus sign": ("+7", 7),
+    "a minus sign": ("-7", -7),
+    "leading zeros are not octal": ("010", 10),
+    "nothing wraps at 32 bits": ("4294967346", 2**32 + 50),
+    "nothing is rounded to a float": ("9007199254740993.0", 2**53 + 1),
+}
+
+
+@pytest.mark.parametrize(("text", "want"), READ.values(), ids=READ)
+def test_read(text, want):
+    got = parse_quantity(text)
+    assert (got, type(got)) == (want, type(want))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        " 1",
+        "1\n",
+        "1 Gi",
+        "1GB",
+        "1K",
+        "1ki",
+        "Gi",
+        ".",
+        "1e",
+        "1e1.5",
+        "1e3k",
+        "1_000",
+        "0x10",
+        "nan",
+        "٣",
+    ],
+)
+def test_refused(text):
+    with pytest.raises(Malformed, match="is not a quantity"):
+        parse_quantity(text)
+
+
+def test_a_huge_exponent_is_not_worked_out_and_keeps_its_side_of_every_limit():
+    assert parse_quantity("0." + "0" * 200 + "1e999999999") > INT32_MAX
+    assert 0 < parse_quantity("9" * 200 + "e-999999999") < 1
+
+
+def test_a_very_long_number_is_refused_in_a_short_message():
+    with pytest.raises(Malformed) as refusal:
+        parse_quantity("9" * 100_000)
+    assert len(str(refusal.value)) < 120
+
+
+@given(st.from_regex(r"[+-]?[0-9]{1,20}(\.[0-9]{1,9})?(e-?[0-9]{1,2})?", fullmatch=True))
+def test_decimals_are_exact(text):
+    assert parse_quantity(text) == Fraction(text)

@@ -1,0 +1,136 @@
+import copy
+from random import Random
+
+import pytest
+
+from hami_extender.model.keys import BIND_PHASE_KEY, NODE_KEY
+from hami_extender.model.policy import CARD_POLICY_KEY, WEIGHTS_KEY
+from hami_extender.scheduling.admission import Admitted, Denied
+from hami_extender.scheduling.outcome import Placement
+from tests.builders import (
+    ALLOCATED,
+    CORES,
+    GPU,
+    MEMORY,
+    a_holder,
+    a_node,
+    a_pod,
+    a_quota,
+    a_scheduler,
+    all_vendors,
+    app,
+    filtered,
+    gpu,
+    init,
+    scheduled,
+    sidecar,
+    vendors_with,
+)
+from tests.strategies import seeds
+from tests.strategies.objects import some_node, some_pod
+
+EVERY_VENDOR = pytest.mark.parametrize("vendor", list(all_vendors()), ids=lambda vendor: vendor.word)
+
+
+@EVERY_VENDOR
+def test_a_second_pass_changes_nothing_and_the_first_leaves_its_input_alone(vendor):
+    nvidia = {"overwriteEnv": True, "gpuCorePolicy": "force", "runtimeClassName": "nvidia"}
+    scheduler, admitted = a_scheduler(vendors=vendors_with(nvidia=nvidia), scheduler_name="hami"), 0
+    for seed in seeds(20):
+        pod = some_pod(Random(seed), "pod", [vendor], [])
+        untouched, first = copy.deepcopy(pod), scheduler.admit(pod)
+        assert pod == untouched
+        if isinstance(first, Admitted):
+            admitted += 1
+            second = scheduler.admit(first.pod)
+            # A slice of one 910C die becomes a slice of two, which users may not ask for.
+            assert second == first or (vendor.word == "Ascend910C" and "with a slice" in second.reason)
+    assert admitted
+
+
+@EVERY_VENDOR
+def test_a_manifest_copied_from_a_running_pod_loses_all_that_its_bind_wrote(vendor):
+    for seed in range(100):
+        random = Random(seed)
+        scheduler = a_scheduler(some_node(random, "node", [vendor]))
+        original = scheduler.admit(some_pod(random, "pod", [vendor], []))
+        if isinstance(original, Admitted) and isinstance(filtered(scheduler, original.pod), Placement):
+            break
+    metadata = scheduled(scheduler, original.pod)["metadata"] | {"labels": {NODE_KEY: "node"}}
+    copied = scheduler.admit(original.pod | {"metadata": metadata})
+    assert copied.pod["metadata"] == original.pod["metadata"] != metadata
+
+
+UNTOUCHED = {
+    "a pod without devices": a_pod({"cpu": 1}, annotations={BIND_PHASE_KEY: "success"}),
+    "a pod of another scheduler": a_pod(
+        gpu(), schedulerName="volcano", annotations={ALLOCATED: "a,NVIDIA,1,1:;"}
+    ),
+}
+
+
+@pytest.mark.parametrize("pod", UNTOUCHED.values(), ids=UNTOUCHED)
+def test_other_pods_are_left_alone(pod):
+    assert a_scheduler(scheduler_name="hami").admit(pod) == Admitted(pod)
+
+
+def test_a_request_without_a_limit_gets_one():
+    admitted = a_scheduler().admit(a_pod(app(requests={GPU: 1, MEMORY: 5, "cpu": 1})))
+    assert admitted.pod["spec"]["containers"][0]["resources"]["limits"] == {GPU: "1", MEMORY: "5"}
+
+
+@pytest.mark.parametrize(("key", "named"), [(CARD_POLICY_KEY, "'binpak'"), (WEIGHTS_KEY, WEIGHTS_KEY)])
+def test_a_misspelt_policy_is_a_warning(key, named):
+    (warning,) = a_scheduler().admit(a_pod(gpu(), annotations={key: "binpak"})).warnings
+    assert named in warning
+
+
+def mib(memory):
+    return gpu(memory=memory)
+
+
+NEEDS = {
+    "each card counts": ([gpu(3, memory=100)], 300),
+    "apps add up": ([mib(100), mib(20)], 120),
+    "init containers take turns": ([init(mib(300)), init(mib(200)), mib(100)], 300),
+    "a sidecar runs beside later init containers": ([sidecar(mib(20)), init(mib(300)), mib(100)], 320),
+    "and beside the apps": ([init(mib(110)), sidecar(mib(20)), mib(100)], 120),
+    "a percentage needs no memory yet": ([gpu(percent=100), mib(7)], 7),
+}
+
+
+@pytest.mark.parametrize(("containers", "need"), NEEDS.values(), ids=NEEDS)
+def test_the_quota_that_a_pod_needs_beside_a_running_one(containers, need):
+    def verdict(left):
+        return a_scheduler(a_holder(memory=1_000), a_quota({MEMORY: 1_000 + left})).admit(a_pod(*containers))
+
+    assert isinstance(verdict(need), Admitted)
+    assert f"need {need} MiB, have {need - 1} left in quota quota" in verdict(need - 1).reason
+
+
+def test_cores_that_admission_adds_count_against_quota():
+    assert "need 200 cores, have 199" in a_scheduler(a_quota({CORES: 199})).admit(a_pod(gpu(2))).reason
+
+
+def test_admission_reserves_nothing():
+    scheduler = a_scheduler(a_node(), a_quota({MEMORY: 100}))
+    assert isinstance(scheduler.admit(a_pod(mib(100))), Admitted)
+    assert (scheduler.ledger.charges, scheduler.ledger.reservations) == ({}, {})
+
+
+MALFORMED = {
+    "spec must be an object": {"spec": []},
+    "the pod has no containers": {},
+    "containers must be a list of objects": {"spec": {"containers": "main"}},
+    "resources must be an object": a_pod(app(resources=[1])),
+    "securityContext must be an object": a_pod(app(gpu(), securityContext="none")),
+    "annotations must be an object": a_pod(gpu()) | {"metadata": {"annotations": ["a"]}},
+    "'many' is not a quantity": a_pod({GPU: "many"}),
+}
+
+
+@pytest.mark.parametrize(("cause", "pod"), MALFORMED.items(), ids=MALFORMED)
+def test_a_malformed_pod_is_denied_with_the_cause(cause, pod):
+    verdict = a_scheduler().admit(pod)
+    assert isinstance(verdict, Denied)
+    assert cause in verdict.reason

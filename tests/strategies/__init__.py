@@ -1,0 +1,10 @@
+"""Seeded random clusters for property tests. Hypothesis is too slow for whole clusters."""
+
+import os
+
+ROUNDS = int(os.environ.get("PROPERTY_ROUNDS", "1"))
+"""Set it to 50, say, to hunt for faults with that many times the seeds."""
+
+
+def seeds(count):
+    return range(count * ROUNDS)
