@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping, Set
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from attrs import frozen
@@ -69,6 +70,11 @@ class Pod:
     init_done: bool
     deleting: bool
     finished: bool
+
+    @cached_property
+    def resource_names(self) -> frozenset[str]:
+        """The extended resources that any of its containers names."""
+        return frozenset(name for container in self.containers for name in container.resources)
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"

@@ -34,6 +34,10 @@ class Selector:
     modes: str | None = None
     """Text that contains each allowed mode."""
 
+    @property
+    def names_ids(self) -> bool:
+        return self.ids is not None or bool(self.not_ids)
+
     def allows_id(self, card: Card) -> bool:
         return card.id not in self.not_ids and (self.ids is None or card.id in self.ids)
 

@@ -1,5 +1,6 @@
 """The one card loop, for every vendor."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from attrs import evolve
@@ -8,7 +9,7 @@ from hami_extender.model.card import CardState
 from hami_extender.model.grant import Row, charge
 from hami_extender.model.rejection import Reason, Rejection, Unit
 from hami_extender.scheduling.quota import Headroom, fit_quota
-from hami_extender.vendors.ask import Ask, Candidate, Chooser
+from hami_extender.vendors.ask import Ask, Budget, Candidate, Chooser, Group
 from hami_extender.vendors.base import Vendor
 
 
@@ -22,9 +23,8 @@ def fit(vendor: Vendor, ask: Ask, room: Headroom) -> Row | list[Rejection]:
         ]
 
     group, choose = vendor.grouper(ask), vendor.chooser(ask)
-    groups = group(ask) if group else [ask.cards]
     rejections: list[Rejection] = []
-    for cards in groups:
+    for cards, shortfall in group(ask) if group else [Group(ask.cards)]:
         passed: list[Candidate] = []
         # Without a choice to make, what passes is taken, and counts against quota from then on.
         taken = () if choose else passed
@@ -42,8 +42,7 @@ def fit(vendor: Vendor, ask: Ask, room: Headroom) -> Row | list[Rejection]:
             if isinstance(outcome, Row):
                 return outcome
         else:
-            reason = Reason.TOO_FEW_PASSED if cards is groups[-1] else Reason.NUMA
-            outcome = Rejection("", reason, count, len(passed), Unit.CARDS)
+            outcome = Rejection("", shortfall, count, len(passed), Unit.CARDS)
         rejections += [
             evolve(outcome, card=card) for card in dict.fromkeys(each.grant.card for each in passed)
         ]
@@ -75,12 +74,19 @@ def _over_quota(ask: Ask, candidates: Sequence[Candidate], room: Headroom) -> Re
 
 
 def _choose(choose: Chooser, ask: Ask, passed: Sequence[Candidate], room: Headroom) -> Row | Rejection:
-    count = ask.request.count
-    choice = choose(ask, passed, lambda some: _over_quota(ask, some, room) is None)
-    if not isinstance(choice, Reason):
-        return _over_quota(ask, choice, room) or _row(ask, choice)
-    shortage = _over_quota(ask, passed[:count], room) if choice is Reason.QUOTA else None
-    return shortage or Rejection("", choice, f"{count} cards that go together", f"{len(passed)} that do not")
+    choice = choose(ask, passed, _budget(ask, room) if room.limited else None)
+    if isinstance(choice, Reason):
+        return Rejection(
+            "", choice, f"{ask.request.count} cards that go together", f"{len(passed)} that do not"
+        )
+    return _over_quota(ask, choice, room) or _row(ask, choice)
+
+
+def _budget(ask: Ask, room: Headroom) -> Budget:
+    so_far = charge(ask.earlier)
+    rest = room.less(so_far)
+    memory, cores = (each.left if each else math.inf for each in (rest.memory, rest.cores))
+    return Budget(memory, cores, lambda some: charge([*ask.earlier, _row(ask, some)]).minus(so_far))
 
 
 def _row(ask: Ask, candidates: Sequence[Candidate]) -> Row:

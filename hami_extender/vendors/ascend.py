@@ -1,12 +1,11 @@
 """Huawei Ascend NPUs. Each configured chip is a vendor, sliced by template or, for a soft pod, freely."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 
 import orjson
 from attrs import evolve, frozen
 
-from hami_extender.model.card import Card, CardState, Inventory, Pool
+from hami_extender.model.card import CardState, Inventory, Pool
 from hami_extender.model.fields import Json
 from hami_extender.model.grant import Grant, Row
 from hami_extender.model.node import Node
@@ -14,12 +13,12 @@ from hami_extender.model.pod import Container, Pod
 from hami_extender.model.policy import Policy
 from hami_extender.model.rejection import Reason, Rejection, Unit
 from hami_extender.model.request import Mib, Request
-from hami_extender.vendors import checks
-from hami_extender.vendors.ask import Affordable, Ask, Candidate, Chooser
+from hami_extender.vendors import checks, clusters
+from hami_extender.vendors.ask import Ask, Budget, Candidate, Chooser
 from hami_extender.vendors.base import Resources, Vendor, refuse_above_100
-from hami_extender.vendors.config import read_section
+from hami_extender.vendors.config import check_word, read_section
 from hami_extender.vendors.draft import ContainerDraft, PodDraft
-from hami_extender.vendors.registers import json_cards
+from hami_extender.vendors.registers import custom_info, json_cards
 from hami_extender.vendors.selectors import SelectorKeys
 
 MODE_KEY = "huawei.com/vnpu-mode"
@@ -51,6 +50,9 @@ class Chip:
     runtime_class_name: str = ""
     overwrite_env: bool = False
     super_pod: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        check_word(self.common_word)
 
     def rounded(self, memory: int) -> int:
         """Up to a template or the whole card. More than the chip has stays as it is, and is refused."""
@@ -146,24 +148,20 @@ class Ascend(Vendor):
             return None
         if self.word == PAIRED_CHIP:
             return _whole_modules
-        return _fewest_networks if _networked(ask.inventory) else None
+        return clusters.fewest_clusters if _networked(ask.inventory) else None
 
     def traits(self, inventory: Inventory, state: CardState) -> Hashable:
         # A soft pod measures used cores against 100, whatever the card's total.
         return _networked(inventory), 0 if state.card.total.cores == checks.ALL_CORES else state.used.cores
 
     def bonus(self, requests: Sequence[Request], policy: Policy, before: Pool, rows: Sequence[Row]) -> float:
-        networks = [Counter(before.inventory.card(grant.card).detail for grant in row.grants) for row in rows]
-        if any(None in row for row in networks):
-            return 0
-        return NETWORK_BONUS * sum(max(row.values()) / row.total() for row in networks)
+        return NETWORK_BONUS * clusters.cohesion(before.inventory, rows)
 
     def bonus_range(self, requests: Sequence[Request], policy: Policy, before: Pool) -> tuple[float, float]:
-        networks = {card.detail for card in before.inventory.cards}
-        if None in networks:
-            return 0, 0 if len(networks) == 1 else NETWORK_BONUS * len(requests)
-        least = sum(-(-request.count // len(networks)) / request.count for request in requests)
-        return NETWORK_BONUS * least, NETWORK_BONUS * len(requests)
+        if not self.word.startswith(NETWORKED_CHIPS):
+            return 0, 0
+        least, most = clusters.cohesion_range(requests, clusters.open_cards(before))
+        return NETWORK_BONUS * least, NETWORK_BONUS * most
 
     def annotate(self, pod: Pod, inventory: Inventory, rows: Sequence[Row], now: float) -> dict[str, str]:
         soft = pod.annotations.get(MODE_KEY) == SOFT
@@ -185,8 +183,7 @@ class Ascend(Vendor):
 
 
 def _network(entry: Json) -> int | None:
-    info = entry.get("custominfo")
-    network = info.get("NetworkID") if isinstance(info, dict) else None
+    network = custom_info(entry, "NetworkID")
     return int(network) if isinstance(network, int | float) and not isinstance(network, bool) else None
 
 
@@ -194,26 +191,15 @@ def _networked(inventory: Inventory) -> bool:
     return all(card.detail is not None for card in inventory.cards)
 
 
-def _grouped(candidates: Sequence[Candidate], key: Callable[[Card], Hashable]) -> list[list[Candidate]]:
-    groups: dict[Hashable, list[Candidate]] = {}
-    for candidate in candidates:
-        groups.setdefault(key(candidate.state.card), []).append(candidate)
-    return list(groups.values())
-
-
-def _whole_modules(ask: Ask, candidates: Sequence[Candidate], _: Affordable) -> Sequence[Candidate] | Reason:
+def _whole_modules(
+    ask: Ask, candidates: Sequence[Candidate], _: Budget | None
+) -> Sequence[Candidate] | Reason:
     count = ask.request.count
-    modules = [module for module in _grouped(candidates, lambda card: card.index // 2) if len(module) == 2]
+    pairs = clusters.grouped(candidates, lambda card: card.index // 2)
+    modules = [module for module in pairs if len(module) == 2]
     if count % 2 or 2 * len(modules) < count:
         return Reason.TOO_FEW_PASSED
     return [die for module in modules for die in module][:count]
-
-
-def _fewest_networks(ask: Ask, candidates: Sequence[Candidate], _: Affordable) -> Sequence[Candidate]:
-    if len(candidates) == ask.request.count:
-        return candidates
-    networks = sorted(_grouped(candidates, lambda card: card.detail), key=len, reverse=True)
-    return [candidate for network in networks for candidate in network][: ask.request.count]
 
 
 def configure(config: Json) -> list[Vendor]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from attrs import frozen
 
 from hami_extender.model.card import CardState, Inventory
-from hami_extender.model.grant import Grant, Row
+from hami_extender.model.grant import Grant, Row, Use
 from hami_extender.model.pod import Role
 from hami_extender.model.policy import Policy
 from hami_extender.model.rejection import Reason
@@ -35,14 +35,26 @@ class Candidate(NamedTuple):
     grant: Grant
 
 
-Grouper = Callable[[Ask], Sequence[Sequence[CardState]]]
+class Group(NamedTuple):
+    cards: Sequence[CardState]
+    shortfall: Reason = Reason.TOO_FEW_PASSED
+    """What the cards that pass are counted under, if they are too few."""
+
+
+class Budget(NamedTuple):
+    """What a row may still add to the pod's charge. A figure without a limit is infinite."""
+
+    memory: float
+    cores: float
+    cost: Callable[[Sequence[Candidate]], Use]
+    """What these candidates would add. The costs of different cards add up."""
+
+
+Grouper = Callable[[Ask], Sequence[Group]]
 """Splits the cards into groups, which are tried in turn. A container's cards all come from one."""
 
-Affordable = Callable[[Sequence[Candidate]], bool]
-"""Whether quota allows these candidates together."""
-
-Chooser = Callable[[Ask, Sequence[Candidate], Affordable], Sequence[Candidate] | Reason]
+Chooser = Callable[[Ask, Sequence[Candidate], Budget | None], Sequence[Candidate] | Reason]
 """Picks a row from enough candidates, which come most preferred first, or says why none will do.
 
-The loop checks the row against quota afterwards; `Affordable` only helps to find one that passes.
+The loop checks the row against quota afterwards; the budget only helps to find one that passes.
 """

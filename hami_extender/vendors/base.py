@@ -18,9 +18,11 @@ from hami_extender.model.request import WHOLE_CARD, Mib, Request, Selector
 from hami_extender.vendors import checks
 from hami_extender.vendors.ask import Ask, Chooser, Grouper
 from hami_extender.vendors.draft import ContainerDraft, PodDraft
-from hami_extender.vendors.registers import json_cards
+from hami_extender.vendors.registers import counted_cards, json_cards
 from hami_extender.vendors.rows import read_rows, write_rows
 from hami_extender.vendors.selectors import SelectorKeys, read_selector
+
+DERIVED_SLOTS = 100
 
 
 @frozen
@@ -62,6 +64,8 @@ class Vendor:
     """Other pod annotations that `annotate` may write."""
     node_keys: tuple[str, ...] = ()
     """Other node annotations that the hooks read. Nodes keep no others."""
+    implied: bool = False
+    """Whether it exists although the config file says nothing of it."""
 
     scores_nodes: ClassVar[bool] = False
     """Whether `bonus` can be other than 0."""
@@ -155,6 +159,7 @@ class Vendor:
         figure is 0 or covers its grant. Ids are for the selector alone. What a
         returned grouper or chooser reads does not count. If checks read `Ask.earlier` or the card's
         holders, never return None: that promises that a pod's containers meet only in the figures.
+        A check may turn a card down for the sake of its neighbours only where there is a chooser.
         """
         return None
 
@@ -186,8 +191,7 @@ class Vendor:
 
     def read_allocation(self, pod: Pod) -> tuple[Row, ...]:
         """What a bound pod was given. Never raises: what cannot be read holds nothing."""
-        askers = [at for at, container in enumerate(pod.containers) if self._asks(container, pod)]
-        return read_rows(pod.annotations[self.allocated_key], pod, askers)
+        return read_rows(pod.annotations[self.allocated_key], pod, self.askers(pod))
 
     # Reports
 
@@ -203,13 +207,25 @@ class Vendor:
         """The metric labels of a partition that the plugin has created for this grant."""
         return None
 
-    # Helpers for `request`
+    # Helpers for the hooks
+
+    def inventory_from_cores(self, node: Node, card_cores: int, *, infix: str) -> Inventory | None:
+        """For plugins that publish only the node's total cores and memory, as its capacity."""
+        if (cores := node.capacity.get(self.resources.cores, 0)) <= 0:
+            return None
+        memory = node.capacity.get(self.resources.memory, 0) * self.resources.memory_unit
+        each = Use(DERIVED_SLOTS, memory * card_cores // cores, card_cores)
+        cards = counted_cards(node, self.word, -(-cores // card_cores), each, infix=infix)
+        return Inventory(node.name, tuple(cards))
 
     def read_count(self, container: Container) -> int:
-        count = container.amount(self.resources.count) or 0
-        if count > INT32_MAX:
-            raise container.refusal(self.resources.count, f"is more than {INT32_MAX} cards")
-        return count
+        return read_figure(container, self.resources.count, "cards")
+
+    def require_count(self, container: Container, *beside: str) -> None:
+        if self.resources.count not in container.resources:
+            for name in beside:
+                if name in container.resources:
+                    raise container.refusal(name, f"needs {self.resources.count} beside it")
 
     def read_memory(self, container: Container) -> int:
         """In MiB; 0 if it is not given."""
@@ -223,11 +239,28 @@ class Vendor:
     def read_selector(self, pod: Pod) -> Selector:
         return read_selector(pod.annotations, ids=self.id_selectors, types=self.type_selectors)
 
+    def askers(self, pod: Pod) -> list[int]:
+        """The positions of the containers that should have a row."""
+        return [at for at, container in enumerate(pod.containers) if self._asks(container, pod)]
+
     def _asks(self, container: Container, pod: Pod) -> bool:
         try:
             return self.request(container, pod) is not None
         except BadRequest:
             return True
+
+
+def read_figure(container: Container, resource: str, unit: str) -> int:
+    """0 if it is not given."""
+    if (figure := container.amount(resource) or 0) > INT32_MAX:
+        raise container.refusal(resource, f"is more than {INT32_MAX} {unit}")
+    return figure
+
+
+def read_percentage(container: Container, resource: str) -> int | None:
+    if (percent := container.amount(resource)) is not None and not 1 <= percent <= 100:
+        raise container.refusal(resource, "is a percentage of one card, so 1 to 100")
+    return percent
 
 
 def refuse_above_100(container: Container, resource: str) -> None:

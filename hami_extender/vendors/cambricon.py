@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from hami_extender.model.card import Inventory
 from hami_extender.model.fields import Json
-from hami_extender.model.grant import Row, Use
+from hami_extender.model.grant import Row
 from hami_extender.model.lock import Lock
 from hami_extender.model.node import Node
 from hami_extender.model.pod import Pod, Role
 from hami_extender.vendors.base import Vendor
+from hami_extender.vendors.checks import ALL_CORES
 from hami_extender.vendors.config import ResourceNames, read_section
-from hami_extender.vendors.registers import counted_cards
 from hami_extender.vendors.selectors import SelectorKeys
 
 MEMORY_UNIT = 256
@@ -20,12 +20,7 @@ FLAG_KEYS = ("CAMBRICON_DSMLU_ASSIGNED", "CAMBRICON_DSMLU_ASSIGHED")  # The plug
 
 class Cambricon(Vendor):
     def read_inventory(self, node: Node) -> Inventory | None:
-        cores = node.capacity.get(self.resources.cores, 0)
-        if cores <= 0:
-            return None
-        memory = node.capacity.get(self.resources.memory, 0) * MEMORY_UNIT * 100 // cores
-        cards = counted_cards(node, self.word, -(-cores // 100), Use(100, memory, 100), infix="cambricon-mlu")
-        return Inventory(node.name, tuple(cards))
+        return self.inventory_from_cores(node, ALL_CORES, infix="cambricon-mlu")
 
     def locks(self, rows: Sequence[Row]) -> bool:
         # The plugin serves app containers only, and would never release the lock for another.

@@ -7,7 +7,21 @@ import yaml
 
 from hami_extender.model.errors import Malformed
 from hami_extender.model.fields import Json
-from hami_extender.vendors import ascend, cambricon, hygon, nvidia
+from hami_extender.vendors import (
+    amd,
+    ascend,
+    biren,
+    cambricon,
+    enflame,
+    hygon,
+    iluvatar,
+    kunlun,
+    metax,
+    mthreads,
+    neuron,
+    nvidia,
+    vastai,
+)
 from hami_extender.vendors.base import Vendor
 from hami_extender.vendors.vendor_set import VendorSet
 
@@ -17,8 +31,16 @@ ALWAYS_ON: tuple[Family, ...] = (
     nvidia.configure,
     cambricon.configure,
     hygon.configure,
+    amd.configure,
+    mthreads.configure,
+    metax.configure,
+    enflame.configure,
+    kunlun.configure,
+    neuron.configure,
+    vastai.configure,
+    biren.configure,
 )
-OPTIONAL: dict[str, Family] = {"ascend": ascend.configure}
+OPTIONAL: dict[str, Family] = {"ascend": ascend.configure, "iluvatar": iluvatar.configure}
 """Families that exist only under `--enable-<name>`."""
 
 
@@ -40,6 +62,6 @@ def configure_vendors(config: Json, enabled: Collection[str] = ()) -> VendorSet:
     """The vendors that the config gives a count resource. Raises `Malformed`."""
     families = [*ALWAYS_ON, *(family for name, family in OPTIONAL.items() if name in enabled)]
     vendors = [vendor for family in families for vendor in family(config) if vendor.resources.count]
-    if not vendors:
+    if all(vendor.implied for vendor in vendors):
         raise Malformed("it configures no vendor")
     return VendorSet(vendors)

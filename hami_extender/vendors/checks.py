@@ -74,6 +74,13 @@ def core_share(state: CardState, need: Use, total: int) -> Rejection | None:
     return None
 
 
+def with_earlier_containers(ask: Ask, state: CardState) -> Rejection | None:
+    """For plugins that are told of one set of cards for the whole pod."""
+    if not ask.earlier or any(grant.card == state.card.id for grant in ask.earlier[0].grants):
+        return None
+    return Rejection(state.card.id, Reason.VENDOR_RULE, "a card of the pod's first container", "another")
+
+
 def within(state: CardState, limit: Use) -> Rejection | None:
     """For audits: the first figure of which more is held than `limit`."""
     figures = ((Reason.SLOTS, Unit.SLOTS), (Reason.MEMORY, Unit.MIB), (Reason.CORES, Unit.CORES))

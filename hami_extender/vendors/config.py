@@ -1,5 +1,6 @@
 """Sections of HAMi's device config file, as typed values."""
 
+import re
 from typing import Any, TypeVar
 
 import attrs
@@ -40,6 +41,12 @@ def read_section(config: Json, key: str, kind: type[T]) -> T:
         return converter.structure(config.get(key) or {}, kind)
     except (cattrs.BaseValidationError, Malformed, TypeError) as error:
         raise Malformed("; ".join(cattrs.transform_error(error, key, lambda fault, _: str(fault)))) from None
+
+
+def check_word(word: str) -> None:
+    """A chip's word becomes part of annotation keys, and a field in rows."""
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", word, re.ASCII):
+        raise Malformed(f"commonWord must be letters, digits, '-', '_' and '.', not {quoted(word)}")
 
 
 def spelt(key: str, default: T) -> T:

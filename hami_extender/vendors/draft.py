@@ -22,8 +22,13 @@ class ContainerDraft:
     def has(self, resource: str) -> bool:
         return resource in self.current.resources
 
+    def has_any(self, resources: frozenset[str]) -> bool:
+        return not resources.isdisjoint(self.current.resources)
+
     def set_amount(self, resource: str, amount: int) -> None:
         """The API server refuses a request that differs from its limit, so both change."""
+        if not resource:  # The config may leave a resource unnamed.
+            return
         if self.has(resource) and self.current.amount(resource) == amount:
             return
         resources = _opened(self.raw, "resources")
@@ -33,10 +38,16 @@ class ContainerDraft:
 
     def limit_requests(self, names: frozenset[str]) -> None:
         """Give these resources the limit that the API server insists on, where only a request is written."""
+        self._copy_missing(names, source="requests", target="limits")
+
+    def request_limits(self, names: frozenset[str]) -> None:
+        self._copy_missing(names, source="limits", target="requests")
+
+    def _copy_missing(self, names: frozenset[str], *, source: str, target: str) -> None:
         resources = section(self.raw, "resources")
-        for name, amount in section(resources, "requests").items():
-            if name in names and section(resources, "limits").get(name) is None:
-                _opened(resources, "limits")[name] = amount
+        for name, amount in section(resources, source).items():
+            if name in names and section(resources, target).get(name) is None:
+                _opened(resources, target)[name] = amount
 
     def has_env(self, name: str) -> bool:
         return any(variable.get("name") == name for variable in objects(self.raw, "env"))

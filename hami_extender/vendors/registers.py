@@ -2,9 +2,10 @@
 
 import re
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 
 import orjson
+from attrs import evolve
 
 from hami_extender.model.card import MAX_CARDS, Card
 from hami_extender.model.errors import Malformed, quoted
@@ -12,16 +13,40 @@ from hami_extender.model.fields import Json, as_objects, optional, required
 from hami_extender.model.grant import Use
 from hami_extender.model.node import Node
 from hami_extender.model.quantity import INT32_MAX
+from hami_extender.vendors.checks import ALL_CORES
 
 TRUE_WORDS = frozenset({"1", "t", "T", "true", "TRUE", "True"})  # As Go reads a boolean.
+FALSE_WORDS = frozenset({"0", "f", "F", "false", "FALSE", "False"})
 _INTEGER = re.compile(r"[+-]?\d{1,10}", re.ASCII)
 
 
 def json_objects(text: str) -> list[Json]:
+    return as_objects(_decoded(text) or [], "it")
+
+
+def json_object(text: str) -> Json:
+    if not isinstance(value := _decoded(text), dict):
+        raise Malformed("it must be an object")
+    return value
+
+
+def _decoded(text: str) -> object:
     try:
-        return as_objects(orjson.loads(text) or [], "it")
+        return orjson.loads(text)
     except orjson.JSONDecodeError as error:
         raise Malformed(f"not JSON: {error}") from None
+
+
+def json_integer(entry: Json, key: str) -> int:
+    """0 if it is left out."""
+    if abs(value := optional(entry, key, 0)) > INT32_MAX:
+        raise Malformed(f"{key} is beyond {INT32_MAX}")
+    return value
+
+
+def custom_info(entry: Json, key: str) -> object:
+    info = entry.get("custominfo")
+    return info.get(key) if isinstance(info, dict) else None
 
 
 def json_cards(text: str, detail: Callable[[Json], Hashable] = lambda _: None) -> list[Card]:
@@ -41,6 +66,11 @@ def json_cards(text: str, detail: Callable[[Json], Hashable] = lambda _: None) -
         )
         for entry in json_objects(text)
     ]
+
+
+def with_all_cores(cards: Iterable[Card]) -> list[Card]:
+    """For plugins whose `devcore` means nothing."""
+    return [evolve(card, total=card.total._replace(cores=ALL_CORES)) for card in cards]
 
 
 def comma_cards(text: str) -> list[Card]:

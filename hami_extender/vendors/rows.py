@@ -1,7 +1,8 @@
 """The rows in which a pod's annotations list its cards: `id,type,memory,cores:` a card, `;` a container."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
+from hami_extender.model.card import Inventory
 from hami_extender.model.grant import Grant, Row, Use
 from hami_extender.model.pod import Pod, Role
 from hami_extender.model.quantity import INT32_MAX
@@ -28,6 +29,19 @@ def read_rows(text: str, pod: Pod, askers: Sequence[int]) -> tuple[Row, ...]:
     return tuple(
         Row(at, pod.containers[at].role, grants) for at, (_, grants) in zip(askers, written, strict=True)
     )
+
+
+def amended(rows: Iterable[Row], amend: Callable[[Row, Grant], Grant]) -> tuple[Row, ...]:
+    """For what a vendor's grants have beyond the figures in their entries."""
+    return tuple(Row(row.position, row.role, tuple(amend(row, each) for each in row.grants)) for row in rows)
+
+
+def index_list(inventory: Inventory, grants: Iterable[Grant]) -> str:
+    return ",".join(str(inventory.card(grant.card).index) for grant in grants)
+
+
+def nanoseconds(now: float) -> str:
+    return str(int(now * 1e9))
 
 
 def unreadable_entries(text: str) -> list[str]:

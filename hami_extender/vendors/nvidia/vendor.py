@@ -1,20 +1,28 @@
-"""NVIDIA's inventory, requests and admission."""
+"""NVIDIA's inventory, requests and admission, and where MIG and link topology come in."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from attrs import evolve, frozen
 
-from hami_extender.model.card import CardState, Inventory
+from hami_extender.model.card import CardState, Holder, Inventory
 from hami_extender.model.fields import Json
+from hami_extender.model.grant import Grant, Row
 from hami_extender.model.node import Node
 from hami_extender.model.pod import Container, Pod, Role
 from hami_extender.model.rejection import Reason, Rejection
 from hami_extender.model.request import WHOLE_CARD, Mib, Percent, Request
 from hami_extender.vendors import checks
-from hami_extender.vendors.ask import Ask, Grouper
+from hami_extender.vendors.ask import Ask, Chooser, Grouper
 from hami_extender.vendors.base import Vendor, refuse_above_100
 from hami_extender.vendors.config import read_section
 from hami_extender.vendors.draft import ContainerDraft, PodDraft
+from hami_extender.vendors.nvidia import mig, topology
 from hami_extender.vendors.nvidia.config import Config
+from hami_extender.vendors.nvidia.mig import MIG
 from hami_extender.vendors.nvidia.numa import numa_groups
+from hami_extender.vendors.nvidia.profiles import Geometry, read_geometry
+from hami_extender.vendors.nvidia.record import RECORD_KEY, with_instances, write_record
 from hami_extender.vendors.registers import TRUE_WORDS, comma_cards, json_cards
 from hami_extender.vendors.selectors import SelectorKeys, comma_list
 
@@ -22,6 +30,16 @@ CORDON_KEY = "hami.io/device-cordon"
 MODE_KEY = "nvidia.com/vgpu-mode"
 NUMA_BIND_KEY = "nvidia.com/numa-bind"
 NUMA_BOUND = "numa-bound"
+
+
+class Board(NamedTuple):
+    """An inventory's detail, which is None for plain cards without links."""
+
+    has_mig: bool = False
+    links: topology.Links = ()
+
+
+PLAIN = Board()
 
 
 @frozen(kw_only=True, eq=False)
@@ -37,13 +55,21 @@ class Nvidia(Vendor):
             return None
         # Plugins before v2.8 write the comma form, and count app containers only.
         modern = text.startswith(("[", "{", "null"))
-        cards = json_cards(text) if modern else comma_cards(text)
+        cards = json_cards(text, _geometry) if modern else comma_cards(text)
         if cordoned := comma_list(node.annotations.get(CORDON_KEY, "")):
             cards = [evolve(card, cordoned=card.id in cordoned) for card in cards]
-        return Inventory(node.name, tuple(cards), rows_for_init=modern)
+        scores = node.annotations.get(topology.LINKS_KEY)
+        links = () if scores is None else topology.read_links(scores, cards)
+        board = Board(any(card.mode == MIG for card in cards), links)
+        return Inventory(
+            node.name, tuple(cards), rows_for_init=modern, detail=None if board == PLAIN else board
+        )
 
     def switched_off(self, node: Node) -> bool:
         return node.allocatable.get(self.resources.count) == 0
+
+    def distrusted(self, inventory: Inventory, holders: Sequence[Holder]) -> Iterable[str]:
+        return mig.unknown_layouts(inventory, holders)
 
     def admit(self, container: ContainerDraft, pod: PodDraft) -> bool:
         config, asked = self.config, container.current
@@ -62,16 +88,13 @@ class Nvidia(Vendor):
         if not container.has(self.resources.count):
             return False
         whole = asked.amount(percentage) == 100 or not (container.has(percentage) or container.has(memory))
-        if whole and cores and not container.has(cores):
+        if whole and not container.has(cores):
             container.set_amount(cores, checks.ALL_CORES)
         pod.default_runtime_class(config.runtime_class_name)
         return True
 
     def request(self, container: Container, pod: Pod) -> Request | None:
-        if self.resources.count not in container.resources:
-            for name in self._share_names:
-                if name in container.resources:
-                    raise container.refusal(name, f"needs {self.resources.count} beside it")
+        self.require_count(container, *self._share_names)
         if (request := super().request(container, pod)) is None:
             return None
         percentage = container.amount(self.config.resource_memory_percentage_name)
@@ -86,6 +109,11 @@ class Nvidia(Vendor):
         numa_bound = pod.annotations.get(NUMA_BIND_KEY) in TRUE_WORDS
         return Request(request.count, memory, request.cores, selector, NUMA_BOUND if numa_bound else None)
 
+    def has_enough_cards(self, ask: Ask) -> bool:
+        modes = ask.request.selector.modes
+        may_repeat = _board(ask.inventory).has_mig and (modes is None or MIG in modes)
+        return may_repeat or super().has_enough_cards(ask)
+
     def grouper(self, ask: Ask) -> Grouper | None:
         return numa_groups if ask.request.detail == NUMA_BOUND else None
 
@@ -94,9 +122,49 @@ class Nvidia(Vendor):
             return Rejection(
                 state.card.id, Reason.MODE, "a plugin that serves init containers", "an older one"
             )
-        if state.card.mode == "mig":
-            return Rejection(state.card.id, Reason.PARTITION, "a shared card", "one in MIG mode")
         return super().screen(ask, state)
+
+    def sizes(self, ask: Ask, state: CardState) -> Iterable[Grant]:
+        return mig.instances(ask, state) if state.card.mode == MIG else super().sizes(ask, state)
+
+    def check_room(self, ask: Ask, state: CardState, grant: Grant) -> Rejection | None:
+        if state.card.mode != MIG:
+            return super().check_room(ask, state, grant)
+        asked = Grant(grant.card, ask.request.on(state.card))
+        return super().check_room(ask, state, asked) or mig.placed(state, grant)
+
+    def chooser(self, ask: Ask) -> Chooser | None:
+        if topology.POLICY not in ask.policy.cards:
+            return None
+        links, count = _board(ask.inventory).links, ask.request.count
+        return lambda _, candidates, budget: topology.best_linked(links, count, candidates, budget)
+
+    def traits(self, inventory: Inventory, state: CardState) -> Hashable:
+        if state.card.mode == MIG:
+            return mig.traits(state)
+        return MIG if _board(inventory).has_mig else None
+
+    def annotate(self, pod: Pod, inventory: Inventory, rows: Sequence[Row], now: float) -> dict[str, str]:
+        return super().annotate(pod, inventory, rows, now) | write_record(rows)
+
+    def read_allocation(self, pod: Pod) -> tuple[Row, ...]:
+        rows, record = super().read_allocation(pod), pod.annotations.get(RECORD_KEY)
+        return with_instances(rows, record) if rows and record else rows
+
+    def overbooked(self, inventory: Inventory, state: CardState) -> Rejection | None:
+        # Profiles round their cores up, so a full MIG card may hold more than 100.
+        return mig.overlap(state) if state.card.mode == MIG else super().overbooked(inventory, state)
+
+    def partition_labels(self, grant: Grant) -> Mapping[str, str] | None:
+        return mig.labels(grant)
+
+
+def _geometry(entry: Json) -> Geometry | None:
+    return read_geometry(entry) if entry.get("mode") == MIG else None
+
+
+def _board(inventory: Inventory) -> Board:
+    return inventory.detail if isinstance(inventory.detail, Board) else PLAIN
 
 
 def configure(config: Json) -> list[Vendor]:
@@ -113,8 +181,9 @@ def configure(config: Json) -> list[Vendor]:
             id_selectors=(SelectorKeys("nvidia.com/use-gpuuuid", "nvidia.com/nouse-gpuuuid"),),
             type_selectors=(SelectorKeys("nvidia.com/use-gputype", "nvidia.com/nouse-gputype"),),
             default_cores=section.default_cores,
-            option_keys=(MODE_KEY, NUMA_BIND_KEY),
-            node_keys=(CORDON_KEY,),
+            option_keys=(MODE_KEY, NUMA_BIND_KEY, RECORD_KEY),
+            extra_keys=(RECORD_KEY,),
+            node_keys=(CORDON_KEY, topology.LINKS_KEY),
             config=section,
         )
     ]

@@ -1,0 +1,5 @@
+"""Kunlunxin XPUs, whole or in slices."""
+
+from hami_extender.vendors.kunlun.vendor import configure
+
+__all__ = ["configure"]

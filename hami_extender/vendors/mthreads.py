@@ -1,0 +1,82 @@
+"""Moore Threads GPUs. Requests are totals over the cards, and a pod stays on its first cards."""
+
+from collections.abc import Hashable, Sequence
+
+from hami_extender.model.card import CardState, Inventory
+from hami_extender.model.fields import Json
+from hami_extender.model.grant import Grant, Row
+from hami_extender.model.node import Node
+from hami_extender.model.pod import Container, Pod
+from hami_extender.model.rejection import Rejection
+from hami_extender.model.request import WHOLE_CARD, Mib, Request
+from hami_extender.vendors import checks
+from hami_extender.vendors.ask import Ask
+from hami_extender.vendors.base import Vendor, read_figure
+from hami_extender.vendors.config import ResourceNames, read_section
+from hami_extender.vendors.draft import ContainerDraft, PodDraft
+from hami_extender.vendors.rows import index_list, nanoseconds
+from hami_extender.vendors.selectors import SelectorKeys
+
+MEMORY_UNIT = 512
+CARD_CORES = 16
+CARD_UNITS = 96
+SLICE_UNITS = (2, 4, 8, 16, 32, 64, CARD_UNITS)
+COUNT_KEY = "mthreads.com/request-gpu-num"
+INDEX_KEY = "mthreads.com/gpu-index"
+NODE_KEY = "mthreads.com/predicate-node"
+TIME_KEY = "mthreads.com/predicate-time"
+
+
+class Mthreads(Vendor):
+    def read_inventory(self, node: Node) -> Inventory | None:
+        return self.inventory_from_cores(node, CARD_CORES, infix="mthreads")
+
+    def admit(self, container: ContainerDraft, pod: PodDraft) -> bool:
+        names, asked = self.resources, container.current
+        if not container.has(names.count):
+            return False
+        if not (count := self.read_count(asked)):
+            raise asked.refusal(names.count, "must be 1 or more")
+        if count > 1:
+            pod.annotate(COUNT_KEY, str(count))
+        if count > 1 or not container.has(names.memory):
+            container.set_amount(names.cores, CARD_CORES * count)
+            container.set_amount(names.memory, CARD_UNITS * count)
+        elif asked.amount(names.memory) not in SLICE_UNITS:
+            sizes = ", ".join(map(str, SLICE_UNITS))
+            raise asked.refusal(names.memory, f"must be one of {sizes}, in units of {MEMORY_UNIT} MiB")
+        return True
+
+    def request(self, container: Container, pod: Pod) -> Request | None:
+        if not (count := self.read_count(container)):
+            return None
+        memory, cores = self.read_memory(container), read_figure(container, self.resources.cores, "cores")
+        each = Mib(memory // count) if memory else WHOLE_CARD
+        return Request(count, each, cores // count, self.read_selector(pod))
+
+    def check_room(self, ask: Ask, state: CardState, grant: Grant) -> Rejection | None:
+        return super().check_room(ask, state, grant) or checks.with_earlier_containers(ask, state)
+
+    def traits(self, inventory: Inventory, state: CardState) -> Hashable:
+        return ()  # Not None, since a check reads the pod's earlier rows.
+
+    def annotate(self, pod: Pod, inventory: Inventory, rows: Sequence[Row], now: float) -> dict[str, str]:
+        return {
+            **super().annotate(pod, inventory, rows, now),
+            INDEX_KEY: index_list(inventory, rows[-1].grants),
+            NODE_KEY: inventory.node,
+            TIME_KEY: nanoseconds(now),
+        }
+
+
+def configure(config: Json) -> list[Vendor]:
+    return [
+        Mthreads(
+            word="Mthreads",
+            resources=read_section(config, "mthreads", ResourceNames).resources(memory_unit=MEMORY_UNIT),
+            allocated_key="hami.io/mthreads-vgpu-devices-allocated",
+            lock=None,
+            id_selectors=(SelectorKeys("mthreads.ai/use-gpuuuid", "mthreads.ai/nouse-gpuuuid"),),
+            extra_keys=(INDEX_KEY, NODE_KEY, TIME_KEY),
+        )
+    ]
