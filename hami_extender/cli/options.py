@@ -19,7 +19,7 @@ _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h
 _PART = rf"(\d+\.?\d*|\.\d+)({'|'.join(_SECONDS)})"
 
 
-class Duration(click.ParamType):
+class Duration(click.ParamType[float]):
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
@@ -30,7 +30,7 @@ class Duration(click.ParamType):
         return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, value))
 
 
-class Labels(click.ParamType):
+class Labels(click.ParamType[dict[str, str]]):
     name = "key=value,..."
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 import time
 
+from attrs import frozen
+
 from hami_extender.kube.client import Api
 from hami_extender.kube.paths import checked_name, path
 from hami_extender.kube.watch import Consumer, Watch
@@ -10,10 +12,20 @@ from hami_extender.model.fields import Json
 GROUP = "coordination.k8s.io/v1"
 
 
+@frozen
+class Election:
+    """The Lease, and the hostname by which our kube-scheduler holds it."""
+
+    namespace: str
+    name: str
+    identity: str
+
+
 class Lease:
-    def __init__(self, api: Api, *, namespace: str, name: str, identity: str, watch_timeout: float) -> None:
+    def __init__(self, api: Api, election: Election, *, watch_timeout: float) -> None:
+        namespace, name = election.namespace, election.name
         self._api, self._path = api, path("leases", namespace=namespace, name=name, group=GROUP)
-        self._prefix = f"{identity}_"  # With the underscore, or x-1 would claim the Lease of x-10.
+        self._prefix = f"{election.identity}_"  # Without the underscore, x-1 would claim x-10's Lease.
         self._holder, self._valid_until, self._term = "", 0.0, 0
         self.watch = Watch(
             api,

@@ -55,11 +55,9 @@ class NodeLocks:
         self._queues: WeakValueDictionary[str, _Queue] = WeakValueDictionary()
 
     def observe(self, raw: Json) -> None:
-        metadata = raw["metadata"]
-        node, annotations = metadata["name"], metadata.get("annotations") or {}
-        values = {key: annotations[key] for key in self._keys if annotations.get(key)}
-        self._views[node] = _View(metadata["resourceVersion"], values)
-        if not values.items() <= self._ours.get(node, {}).items():
+        node = raw["metadata"]["name"]
+        self._views[node] = view = self._view_of(raw)
+        if not view.values.items() <= self._ours.get(node, {}).items():
             self._on_rival(node)
         self._wake(node)
 
@@ -97,8 +95,6 @@ class NodeLocks:
                     return held
                 if time.monotonic() > deadline + POLL:
                     raise LockError(f"node {node} keeps changing, so its lock cannot be written")
-                self._on_rival(node)  # Something happened that we have not seen.
-                await self._read(node)
                 continue
             if polled and time.monotonic() >= deadline:
                 raise LockError(f"node {node} is locked: {obstacle}")
@@ -107,8 +103,11 @@ class NodeLocks:
                 await self._read(node)
                 next_poll = time.monotonic() + POLL
 
+    async def still_holds(self, held: Held) -> bool:
+        return held.values.items() <= (await self._read(held.node)).values.items()
+
     async def release(self, held: Held) -> None:
-        """Remove our own values only. If that fails, the next bind finds their pod unbound, and takes over."""
+        """Remove our own values only. If that fails, the next bind finds their pod unbound, and takes it."""
         with contextlib.suppress(ApiError, LockError):
             for _ in range(5):
                 view = await self._read(held.node)
@@ -146,7 +145,11 @@ class NodeLocks:
         values = {lock.key: lock.value(time.time(), pod.namespace, pod.name) for lock in locks}
         inherited = any(value.endswith(f",{pod.namespace},{pod.name}") for value in view.values.values())
         self._ours[node] = {**self._ours.get(node, {}), **values}
-        return Held(node, values, inherited) if await self._patch(node, view, values) else None
+        held = Held(node, values, inherited)
+        if await self._patch(node, view, values):
+            return held
+        self._on_rival(node)  # Something happened that we have not seen.
+        return held if await self.still_holds(held) else None  # Our own patch, if its first reply was lost.
 
     async def _patch(self, node: str, view: _View, annotations: Mapping[str, str | None]) -> bool:
         """False if the node is no longer as in `view`."""
@@ -164,14 +167,17 @@ class NodeLocks:
         if (raw := await self._api.find(path("nodes", name=node))) is None:
             raise LockError(f"node {node} no longer exists")
         self._learn(before, raw)
-        if node not in self._views:
-            raise LockError(f"node {node} no longer exists")
-        return self._views[node]
+        return self._view_of(raw)
 
     def _learn(self, before: _View | None, raw: Json) -> None:
         """Take in a reply, unless the watch has spoken meanwhile and may be ahead of it."""
         if self._views.get(raw["metadata"]["name"]) is before:
             self.observe(raw)
+
+    def _view_of(self, raw: Json) -> _View:
+        annotations = raw["metadata"].get("annotations") or {}
+        values = {key: annotations[key] for key in self._keys if annotations.get(key)}
+        return _View(raw["metadata"]["resourceVersion"], values)
 
     def _wake(self, node: str) -> None:
         if queue := self._queues.get(node):

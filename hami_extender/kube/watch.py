@@ -54,7 +54,6 @@ class Watch:
         self._fresh = asyncio.Event()
         self._following: asyncio.Task[None] | None = None
 
-    @property
     def age(self) -> float:
         """Seconds since the API server last spoke on it."""
         return time.monotonic() - self._heard

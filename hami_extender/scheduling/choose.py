@@ -14,9 +14,20 @@ def preference(policy: Policy, score: float, node: str) -> tuple[float, str]:
 
 
 def choose_plainly(outlook: Outlook, nodes: Iterable[str]) -> Placement | Refusal:
+    best, others = try_every_node(outlook, nodes)
+    return best or others
+
+
+def try_every_node(outlook: Outlook, nodes: Iterable[str]) -> tuple[Placement | None, Refusal]:
+    """The best placement, if any, and the reasons of the nodes that do not fit."""
     outcomes = {node: outlook.place_on(node) for node in nodes}
-    if placements := [each for each in outcomes.values() if isinstance(each, Placement)]:
-        return min(placements, key=lambda each: preference(outlook.demand.policy, each.score, each.node))
+    placements = {node: each for node, each in outcomes.items() if isinstance(each, Placement)}
     tallies = {node: each.tally for node, each in outcomes.items() if isinstance(each, Misfit)}
-    messages = {node: tallies[node].message if node in tallies else UNREGISTERED for node in outcomes}
-    return Refusal(messages, Counter(tallies.values()))
+    messages = {
+        node: tallies[node].message if node in tallies else UNREGISTERED
+        for node in outcomes
+        if node not in placements
+    }
+    policy = outlook.demand.policy
+    best = min(placements.values(), key=lambda each: preference(policy, each.score, each.node), default=None)
+    return best, Refusal(messages, Counter(tallies.values()))

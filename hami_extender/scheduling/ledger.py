@@ -46,6 +46,9 @@ class Ledger:
             self._states[node] = self.state_with(node, self.claims_on(node))
         return self._states.get(node)
 
+    def states(self) -> list[NodeState]:
+        return list(filter(None, map(self.state, self.inventories)))
+
     def state_with(self, node: str, claims: Collection[Claim]) -> NodeState:
         """A registered node as it would be with just these claims."""
         return node_state(node, self.inventories[node], claims, self.vendors)

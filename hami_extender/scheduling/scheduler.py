@@ -1,6 +1,6 @@
 """The decision code as the service and the offline commands both use it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from hami_extender.model.fields import Json
 from hami_extender.model.grant import Allocation
@@ -9,7 +9,7 @@ from hami_extender.model.lock import Lock
 from hami_extender.model.node import Node
 from hami_extender.model.pod import Pod
 from hami_extender.scheduling.admission import Admitted, Denied, admit
-from hami_extender.scheduling.choose import choose_plainly
+from hami_extender.scheduling.choose import try_every_node
 from hami_extender.scheduling.demand import Demand, read_steps
 from hami_extender.scheduling.ledger import Ledger
 from hami_extender.scheduling.node_state import Claim
@@ -52,13 +52,24 @@ class Scheduler:
         """One node's answer, with every card's numbers. None for an unregistered node."""
         return Outlook(self.ledger, demand).place_on(node)
 
-    def simulate(self, demand: Demand, nodes: Iterable[Node]) -> Placement | Refusal:
+    def simulate(self, demand: Demand, nodes: Iterable[Node]) -> tuple[Placement | None, Refusal]:
         """For the autoscaler: these nodes with their cards unused, under the real quotas."""
         nodes = list(nodes)
         imagined = self.ledger.quotas_alone(demand.pod)
         for node in nodes:
             imagined.set_inventories(node.name, self.vendors.survey(node, now=None).inventories)
-        return choose_plainly(Outlook(imagined, demand), [node.name for node in nodes])
+        return try_every_node(Outlook(imagined, demand), [node.name for node in nodes])
+
+    def sufficient_victims(
+        self, demand: Demand, victims: Mapping[str, Collection[str]]
+    ) -> dict[str, Collection[str]]:
+        """Of these pods' UIDs by node, the entries that would leave the cards that are asked for."""
+        outlook, bound = Outlook(self.ledger, demand), self.ledger.bound
+        return {
+            node: uids
+            for node, uids in victims.items()
+            if isinstance(outlook.place_on(node, {bound[uid] for uid in uids if uid in bound}), Placement)
+        }
 
     def bind_annotations(self, claim: Claim, now: float) -> dict[str, str]:
         annotations = {BIND_PHASE_KEY: "allocating", BIND_TIME_KEY: str(int(now))}
@@ -86,7 +97,7 @@ class Scheduler:
     def refit(self, demand: Demand, node: str, now: float) -> Reservation | Misfit | None:
         """For a bind whose reservation is missing or in doubt: reserve on its node afresh, if it fits."""
         self.release_unsent(demand.pod.uid)
-        outcome = self.place_on(demand, node)
+        outcome = self.place_on(demand, node) if demand.steps else Placement(node, {}, 0)
         return (
             self._reserve(demand.pod, outcome, now, Stage.QUEUED)
             if isinstance(outcome, Placement)

@@ -1,0 +1,1 @@
+"""The HTTP service, over a live cluster or one held in memory."""

@@ -43,6 +43,20 @@ ALWAYS_ON: tuple[Family, ...] = (
 OPTIONAL: dict[str, Family] = {"ascend": ascend.configure, "iluvatar": iluvatar.configure}
 """Families that exist only under `--enable-<name>`."""
 
+# HAMi's flags for settings that the config file always overrides.
+OVERRIDDEN_FLAGS = (
+    *(
+        f"{prefix}-{what}"
+        for prefix in ("cambricon-mlu", "dcu", "mthreads")
+        for what in ("name", "memory", "cores")
+    ),
+    *(f"kunlun-{what}" for what in ("name", "vcount", "vmemory")),
+    *(f"metax-{what}" for what in ("name", "vcount", "vcore", "vmemory")),
+    *(f"enflame-{what}-resource-name" for what in ("gcu", "drs-gcu", "gcu-memory", "gcu-core")),
+    *(f"enflame-{what}-resource-name" for what in ("vgcu", "vgcu-legacy", "vgcu-percentage")),
+)
+OVERRIDDEN_SWITCHES = ("sgpu-topology-aware",)
+
 
 def default_config() -> Json:
     return parse_config(files(__package__).joinpath("device-config.yaml").read_bytes())

@@ -1,0 +1,167 @@
+import os
+import socket
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hami_extender.cli.options import Duration, decision_options, load_vendors, switch, together
+from hami_extender.kube.leadership import Election
+from hami_extender.kube.paths import checked_name
+from hami_extender.model.policy import Policy
+from hami_extender.scheduling.scheduler import Scheduler
+from hami_extender.scheduling.settings import Settings
+from hami_extender.server.listeners import Address, Listeners, Urls
+from hami_extender.server.live import LiveSettings
+from hami_extender.server.logs import configure_logging
+from hami_extender.server.run import run_until_signalled, serve_live
+from hami_extender.server.tls import Certificate
+from hami_extender.vendors.catalog import OPTIONAL, OVERRIDDEN_FLAGS, OVERRIDDEN_SWITCHES
+
+# HAMi's chart may pass these, and they have no effect here. Most are klog's.
+IGNORED_FLAGS = (
+    *("log_backtrace_at", "log_dir", "log_file", "log_file_max_size", "vmodule"),
+    *("stderrthreshold", "alsologtostderrthreshold", *OVERRIDDEN_FLAGS),
+)
+IGNORED_SWITCHES = (
+    *("debug", "profiling", "add_dir_header", "alsologtostderr", "logtostderr", "one_output"),
+    *("skip_headers", "skip_log_headers", "legacy_stderr_threshold_behavior", *OVERRIDDEN_SWITCHES),
+)
+
+
+def address(text: str) -> Address:
+    host, colon, port = text.rpartition(":")
+    if not colon or not port.isdecimal() or int(port) > 65535:
+        raise ValueError(f"{text!r} is not of the form HOST:PORT or :PORT")
+    return Address(host.strip("[]"), int(port))
+
+
+def duration(name: str, default: str, about: str, **settings: Any) -> Any:
+    return click.option(name, type=Duration(), default=default, help=about, **settings)
+
+
+def optional_file(text: str) -> Path | None:
+    return Path(text) if text else None
+
+
+@click.command("serve", context_settings={"show_default": True})
+@together(
+    click.option(
+        "--http_bind", type=address, default="127.0.0.1:8080", help="For the verbs, webhook and health."
+    ),
+    click.option("--cert_file", type=optional_file, metavar="FILE", help="With --key_file, serve TLS."),
+    click.option("--key_file", type=optional_file, metavar="FILE", help="Both are reread when they change."),
+    click.option(
+        "--extender-allow-from",
+        type=lambda text: ip_network(text, strict=False),
+        multiple=True,
+        metavar="CIDR",
+        help="Callers of the verbs besides loopback. Repeatable.",
+    ),
+    click.option(
+        "--metrics-bind-address", type=address, default=":9395", help="For /metrics, in plain HTTP."
+    ),
+    switch("--legacy-metrics", help="Also serve HAMi's older metric names."),
+    click.option("--scheduler-name", default="", help="The webhook sends device pods to this scheduler."),
+    switch(
+        "--force-overwrite-default-scheduler", default=True, help="Also pods that name default-scheduler."
+    ),
+    decision_options(),
+    switch("--preemption", help="Evict pods of lower priority for a pod that lacks cards."),
+    duration("--preemption-hold-timeout", "10m", "How long freed cards are held for a preemptor."),
+    duration(
+        "--node-lock-timeout", "5m", "Replace older locks.", envvar="HAMI_NODELOCK_EXPIRE", show_envvar=True
+    ),
+    duration("--node-lock-retry-timeout", "28s", "How long a bind waits for its node; 0 is not at all."),
+    duration("--reservation-timeout", "30s", "How long a filter's cards wait for the bind."),
+    switch("--leader-elect", help="Lead only while this pod's kube-scheduler holds its Lease."),
+    click.option("--leader-elect-resource-name", default="", help="That Lease's name."),
+    click.option("--leader-elect-resource-namespace", default="", help="That Lease's namespace."),
+    click.option("--leader-elect-identity", help="That kube-scheduler's hostname, if it is not ours."),
+    click.option("--kube-qps", default=200.0, help="API calls a second for binds."),
+    click.option("--kube-burst", default=400, help="API calls in a burst."),
+    click.option(
+        "--kube-timeout", type=click.IntRange(0), default=0, help="Seconds for an API call; 0 is 30."
+    ),
+    duration("--watch-timeout", "60s", "How often watches are renewed."),
+    click.option("--log-format", type=click.Choice(["text", "json"]), default="text"),
+    click.option(
+        "--snapshot", multiple=True, metavar="FILE", help="Serve this snapshot from memory, with no cluster."
+    ),
+    click.option("-v", "--v", hidden=True, expose_value=False),
+    *(click.option(f"--{name}", hidden=True, expose_value=False) for name in IGNORED_FLAGS),
+    *(switch(f"--{name}", hidden=True, expose_value=False) for name in IGNORED_SWITCHES),
+)
+def command(**flags: Any) -> None:
+    """Run the extender. It takes the flags of HAMi's scheduler."""
+    listeners = _listeners(flags)
+    if flags["snapshot"]:
+        service = _snapshot_service(flags["snapshot"], flags, listeners)
+    else:
+        service = serve_live(_scheduler(flags), _live_settings(flags), listeners)
+    configure_logging(as_json=flags["log_format"] == "json")
+    run_until_signalled(service)
+
+
+def _snapshot_service(
+    files: Sequence[str], flags: dict[str, Any], listeners: Listeners
+) -> AbstractAsyncContextManager[Urls]:
+    # To be wired to the snapshot loader (imported here, so that the live service does not carry it).
+    raise click.UsageError("--snapshot is not available yet")
+
+
+def _scheduler(flags: dict[str, Any]) -> Scheduler:
+    vendors = load_vendors(
+        flags["device_config_file"], [name for name in OPTIONAL if flags[f"enable_{name}"]]
+    )
+    node_policy, card_policy = flags["node_scheduler_policy"] or "", flags["gpu_scheduler_policy"] or ""
+    settings = Settings(
+        scheduler_name=flags["scheduler_name"],
+        overwrite_default_scheduler=flags["force_overwrite_default_scheduler"],
+        policy=Policy().with_words(node=node_policy, cards=card_policy),
+        node_selector=flags["node_label_selector"] or {},
+        reservation_timeout=flags["reservation_timeout"],
+    )
+    return Scheduler(vendors, settings)
+
+
+def _listeners(flags: dict[str, Any]) -> Listeners:
+    cert, key = flags["cert_file"], flags["key_file"]
+    if bool(cert) != bool(key):
+        raise click.UsageError("give both --cert_file and --key_file, or neither")
+    return Listeners(
+        extender=flags["http_bind"],
+        metrics=flags["metrics_bind_address"],
+        certificate=Certificate(cert, key) if cert else None,
+        allow_from=flags["extender_allow_from"],
+        legacy_metrics=flags["legacy_metrics"],
+    )
+
+
+def _live_settings(flags: dict[str, Any]) -> LiveSettings:
+    election = None
+    if flags["leader_elect"]:
+        namespace, name = flags["leader_elect_resource_namespace"], flags["leader_elect_resource_name"]
+        if not namespace or not name:
+            raise click.UsageError(
+                "--leader-elect needs the Lease's --leader-elect-resource-name and -namespace"
+            )
+        election = Election(namespace, name, flags["leader_elect_identity"] or socket.gethostname())
+    if flags["watch_timeout"] < 1:
+        raise click.UsageError("--watch-timeout must be at least 1s")
+    namespace, name = os.environ.get("POD_NAMESPACE"), os.environ.get("POD_NAME")
+    return LiveSettings(
+        qps=flags["kube_qps"],
+        burst=flags["kube_burst"],
+        call_timeout=flags["kube_timeout"] or 30,
+        watch_timeout=flags["watch_timeout"],
+        lock_lifetime=flags["node_lock_timeout"],
+        lock_wait=flags["node_lock_retry_timeout"],
+        election=election,
+        own_pod=(checked_name(namespace), name) if namespace and name else None,
+        preemption=flags["preemption"],
+        hold_timeout=flags["preemption_hold_timeout"],
+    )

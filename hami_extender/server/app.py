@@ -1,0 +1,141 @@
+"""The routes: who may call them, reading their bodies, and turning faults into answers."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from ipaddress import IPv4Network, IPv6Network, ip_address
+
+import orjson
+from aiohttp import web
+from attrs import frozen
+from prometheus_client import generate_latest
+
+from hami_extender.model.errors import InputError, Malformed
+from hami_extender.model.fields import Json
+from hami_extender.server.card_metrics import exposition
+from hami_extender.server.cluster import Cluster, Unavailable
+from hami_extender.server.verbs import Answer, bind_pod, error_reply, filter_pod, preempt_pod
+from hami_extender.server.webhook import error_review, review_pod
+
+log = logging.getLogger(__name__)
+
+MAX_BODY = 32 << 20  # The API server takes 3 MiB, which escaping can turn into 17 MB.
+
+Network = IPv4Network | IPv6Network
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+@frozen
+class Route:
+    name: str
+    answer: Callable[[Cluster, Json], Awaitable[Answer]]
+    error: Callable[[str, Json], Json]
+    public: bool = False
+
+
+ROUTES = (
+    Route("filter", filter_pod, error_reply),
+    Route("bind", bind_pod, error_reply),
+    Route("preempt", preempt_pod, error_reply),
+    Route("webhook", review_pod, error_review, public=True),
+)
+
+
+def extender_app(cluster: Cluster, allowed: Sequence[Network] = ()) -> web.Application:
+    app = web.Application(client_max_size=MAX_BODY + 1)
+    app.add_routes(web.post(f"/{route.name}", _handler(route, cluster, allowed)) for route in ROUTES)
+    app.router.add_get("/healthz", _probe(cluster.why_unhealthy, 500))
+    app.router.add_get("/readyz", _probe(cluster.why_unready, 503))
+    return app
+
+
+def metrics_app(cluster: Cluster, *, legacy: bool) -> web.Application:
+    async def scrape(request: web.Request) -> web.StreamResponse:
+        response = web.StreamResponse(headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
+        await response.prepare(request)
+        with contextlib.suppress(ConnectionError):  # The scraper gave up.
+            await response.write(generate_latest(cluster.metrics.registry))
+            if cluster.why_unready() is None:  # A half-listed ledger would show cards as free.
+                async for chunk in exposition(cluster.scheduler.ledger, legacy=legacy):
+                    await response.write(chunk)
+        return response
+
+    app = web.Application()
+    app.router.add_get("/metrics", scrape)
+    return app
+
+
+def _handler(route: Route, cluster: Cluster, allowed: Sequence[Network]) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        began = time.perf_counter()
+        if route.public or _is_trusted(request.remote, allowed):
+            status, (outcome, reply) = await _answer(route, cluster, request)
+        else:
+            # The verbs share the webhook's port, and act with the scheduler's rights.
+            why = (
+                f"/{route.name} answers only loopback callers and --extender-allow-from, not {request.remote}"
+            )
+            status, outcome, reply = 403, "forbidden", route.error(why, {})
+            _log_once(cluster, route, why)
+        content = orjson.dumps(reply)
+        cluster.metrics.requests.labels(route.name, outcome).inc()
+        cluster.metrics.duration.labels(route.name).observe(time.perf_counter() - began)
+        return web.Response(status=status, body=content, content_type="application/json")
+
+    return handle
+
+
+async def _answer(route: Route, cluster: Cluster, request: web.Request) -> tuple[int, Answer]:
+    """Errors go out with status 200, since kube-scheduler discards the body of any other."""
+    body: Json = {}
+    status = 200
+    try:
+        body = await _read_body(request)
+        return status, await route.answer(cluster, body)
+    except InputError as error:
+        why = str(error)
+    except Unavailable as error:
+        # To the API server a review that is not allowed is a denial; this is for its failurePolicy.
+        why, status = str(error), 503 if route.public else 200
+    except Exception as error:
+        log.exception("request failed", extra={"route": route.name})
+        return status, ("error", route.error(f"internal error: {error!r}", body))
+    _log_once(cluster, route, why)
+    return status, ("error", route.error(why, body))
+
+
+async def _read_body(request: web.Request) -> Json:
+    too_large = Malformed(f"the body is larger than {MAX_BODY >> 20} MiB")
+    if (request.content_length or 0) > MAX_BODY:
+        raise too_large
+    try:
+        body = orjson.loads(await request.read())
+    except web.HTTPRequestEntityTooLarge:
+        raise too_large from None
+    except (orjson.JSONDecodeError, ConnectionError, web.RequestPayloadError) as error:
+        raise Malformed(f"the body is not JSON: {error}") from None
+    if not isinstance(body, dict):
+        raise Malformed("the body must be a JSON object")
+    return body
+
+
+def _is_trusted(remote: str | None, allowed: Sequence[Network]) -> bool:
+    if not remote:
+        return False
+    address = ip_address(remote)
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or any(address in network for network in allowed)
+
+
+def _log_once(cluster: Cluster, route: Route, why: str) -> None:
+    if cluster.reporter.is_news(route.name, why):
+        log.warning("request refused", extra={"route": route.name, "why": why})
+
+
+def _probe(problem: Callable[[], str | None], status: int) -> Handler:
+    async def handle(_: web.Request) -> web.Response:
+        why = problem()
+        return web.Response(status=status if why else 200, text=f"{why or 'ok'}\n")
+
+    return handle

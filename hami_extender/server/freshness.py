@@ -1,0 +1,59 @@
+"""Making sure, before a bind, that the ledger knows every pod on the node."""
+
+import asyncio
+import time
+
+from hami_extender.kube import pods
+from hami_extender.kube.client import Api
+from hami_extender.kube.paths import path
+from hami_extender.model.fields import Json
+from hami_extender.scheduling.ledger import Ledger
+from hami_extender.scheduling.reservation import Stage
+from hami_extender.server.cluster import BindFailed
+
+PATIENCE = 5
+
+
+class Freshness:
+    """Another scheduler, or our own last life, may have bound a pod that the watch has yet to show.
+
+    A consistent list settles that, but costs too much for every bind. So a node is listed once, and again
+    only after a change of leader, a broken watch, or someone else's lock.
+    """
+
+    def __init__(self, api: Api, ledger: Ledger) -> None:
+        self._api, self._ledger = api, ledger
+        self._checks: dict[str, asyncio.Future[None]] = {}
+
+    def doubt(self, node: str) -> None:
+        self._checks.pop(node, None)
+
+    def doubt_all(self) -> None:
+        self._checks.clear()
+
+    async def ensure(self, node: str) -> None:
+        check = self._checks.get(node)
+        if check is None or (check.done() and (check.cancelled() or check.exception())):
+            check = self._checks[node] = asyncio.ensure_future(self._catch_up(node))
+        await asyncio.shield(check)
+
+    async def _catch_up(self, node: str) -> None:
+        """The list is never fed to the ledger: only the watch knows what came after it."""
+        deadline, delay = time.monotonic() + PATIENCE, 0.05
+        query = {"fieldSelector": f"spec.nodeName={node},{pods.UNFINISHED}"}
+        while True:
+            listed = (await self._api.get(path("pods"), query))["items"] or ()
+            if all(self._is_known(raw, node) for raw in listed):
+                return
+            if time.monotonic() > deadline:
+                raise BindFailed(f"node {node} has pods that the watch has not shown yet")
+            await asyncio.sleep(delay := 2 * delay)
+
+    def _is_known(self, raw: Json, node: str) -> bool:
+        uid, vendors = raw["metadata"]["uid"], self._ledger.vendors
+        ours = self._ledger.reservations.get(uid, ())
+        if uid in self._ledger.bound or any(
+            each.stage is Stage.SENT and each.claim.node == node for each in ours
+        ):
+            return True
+        return not vendors.read_allocation(vendors.read_pod(raw))

@@ -1,0 +1,238 @@
+"""A real cluster: the watches that feed the scheduler, and everything that writes back."""
+
+import asyncio
+import gc
+import logging
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+
+from attrs import frozen
+
+from hami_extender.kube import pods
+from hami_extender.kube.client import Api
+from hami_extender.kube.events import EventRecorder
+from hami_extender.kube.leadership import Election, Lease
+from hami_extender.kube.locks import NodeLocks
+from hami_extender.kube.paths import path
+from hami_extender.kube.pods import PodRef
+from hami_extender.kube.role_label import label_roles
+from hami_extender.kube.watch import Consumer, Watch, uid_of
+from hami_extender.model.errors import InputError
+from hami_extender.model.fields import Json
+from hami_extender.model.pod import Pod
+from hami_extender.model.quota import read_quota
+from hami_extender.model.rejection import Reason
+from hami_extender.scheduling.demand import Demand
+from hami_extender.scheduling.outcome import Refusal
+from hami_extender.scheduling.scheduler import Scheduler
+from hami_extender.server.binder import Binder
+from hami_extender.server.chores import Chores
+from hami_extender.server.freshness import Freshness
+from hami_extender.server.metrics import Metrics
+from hami_extender.server.reporter import Reporter
+from hami_extender.server.standing import Standing
+from hami_extender.server.tasks import Tasks
+from hami_extender.server.waker import Waker
+
+log = logging.getLogger(__name__)
+
+BACKGROUND_RATE = 50, 100
+"""Calls a second, and burst, for each of Events, wake-ups and chores, so that none delays a bind."""
+ROLE_INTERVAL = 15
+
+
+@frozen(kw_only=True)
+class LiveSettings:
+    qps: float = 200
+    burst: int = 400
+    call_timeout: float = 30
+    watch_timeout: float = 60
+    lock_lifetime: float = 300
+    lock_wait: float = 28
+    election: Election | None = None
+    own_pod: tuple[str, str] | None = None
+    """Namespace and name."""
+    preemption: bool = False
+    hold_timeout: float = 600
+
+
+class LiveCluster:
+    def __init__(self, api: Api, scheduler: Scheduler, settings: LiveSettings) -> None:
+        self.scheduler, self._settings, self._ledger = scheduler, settings, scheduler.ledger
+        self.metrics = Metrics(scheduler)
+        api.on_error = lambda error: self.metrics.api_errors.labels(error.status or "connection").inc()
+        self._api = api.limited_to(settings.qps, settings.burst)
+        component = scheduler.settings.scheduler_name or "hami-extender"
+        self._events = EventRecorder(api.limited_to(*BACKGROUND_RATE), component)
+        self.reporter = Reporter(scheduler, self.metrics, self._events)
+        self._waker = Waker(api.limited_to(*BACKGROUND_RATE), scheduler)
+        self._chores = Chores(api.limited_to(*BACKGROUND_RATE), scheduler.roster)
+        self._freshness = Freshness(self._api, self._ledger)
+        lock_keys = {vendor.lock.key for vendor in scheduler.vendors if vendor.lock}
+        self._locks = NodeLocks(self._api, lock_keys, settings.lock_lifetime, self._freshness.doubt)
+
+        self._watches = self._make_watches(api)
+        election, timeout = settings.election, settings.watch_timeout
+        self._lease = Lease(self._api, election, watch_timeout=timeout) if election else None
+        self._standing = Standing(
+            self._watches, self._lease, on_listed=self._warm_up, on_change=self._change_role
+        )
+        self._binder = Binder(
+            self._api,
+            scheduler,
+            self.metrics,
+            self._locks,
+            self._freshness,
+            lock_wait=settings.lock_wait,
+            still_leading=self._standing.confirm,
+        )
+        self._tasks = Tasks()
+        self._roles_due = 0.0
+
+    # Start and stop
+
+    def start(self) -> None:
+        for watch in [*self._watches, *([self._lease.watch] if self._lease else [])]:
+            self._tasks.start(f"watch {watch.resource}", watch.run())
+            self.metrics.watch_age.labels(watch.resource).set_function(watch.age)
+        self.metrics.leader.set_function(lambda: self._standing.leading)
+        self.metrics.waiting.set_function(lambda: self._waker.waiting)
+        self.metrics.waiting_on_quota.set_function(lambda: self._waker.waiting_on_quota)
+        self._tasks.start("leadership", self._standing.run())
+        self._tasks.start("events", self._events.run())
+        self._tasks.repeat("clock", self._tick, every=0.1)
+        self._tasks.repeat("orphans", self._binder.settle_orphans, every=1)
+        self._tasks.repeat("wake-ups", self._wake, every=0.1)
+        self._tasks.repeat("chores", self._do_chores, every=0.5)
+        self._tasks.repeat("roles", self._label_roles, every=0.5)
+
+    async def stop(self) -> None:
+        self._standing.stopping = True
+        await self._binder.drain()
+        await self._tasks.stop()
+
+    def why_unready(self) -> str | None:
+        if self._standing.stopping:
+            return "shutting down"
+        return None if self._standing.listed else "nodes, pods and quotas are not listed yet"
+
+    def why_unhealthy(self) -> str | None:
+        dead = [] if self._standing.stopping else self._tasks.dead
+        return f"background tasks have died: {', '.join(dead)}" if dead else None
+
+    # What the verbs call
+
+    async def until_listed(self) -> None:
+        await self._standing.until_listed()
+
+    async def until_leading(self) -> None:
+        await self._standing.until_leading()
+
+    def filtered(self, demand: Demand, nodes: Sequence[str], refusal: Refusal | None) -> str | None:
+        if refusal is None:
+            self._waker.forget(demand.pod.uid)
+            return None
+        on_quota = any(reason is Reason.QUOTA for tally in refusal.tallies for reason, _ in tally.counts)
+        self._waker.add(demand, on_quota=on_quota, room_version=self._ledger.room_version)
+        return None
+
+    async def bind(self, pod: PodRef, node: str) -> None:
+        await self._binder.bind(pod, node)
+
+    async def complete_victims(
+        self, demand: Demand, victims: Mapping[str, Collection[str]]
+    ) -> Mapping[str, Collection[str]]:
+        return self.scheduler.sufficient_victims(demand, victims)
+
+    # What the watches show
+
+    def _make_watches(self, api: Api) -> list[Watch]:
+        gap, timeout = self._freshness.doubt_all, self._settings.watch_timeout
+        of_nodes = Consumer(self._put_node, self._drop_node, on_gap=gap)
+        of_pods = Consumer(self._put_pod, self._drop_pod, uid_of, on_gap=gap)
+        of_quotas = Consumer(
+            lambda raw: self._ledger.set_quota(read_quota(raw)),
+            lambda key: self._ledger.remove_quota(*key.split("/")),
+        )
+        return [
+            Watch(api, path("nodes"), of_nodes, query={}, timeout=timeout),
+            Watch(api, path("pods"), of_pods, query={"fieldSelector": pods.UNFINISHED}, timeout=timeout),
+            Watch(api, path("resourcequotas"), of_quotas, query={}, timeout=timeout),
+        ]
+
+    def _put_node(self, raw: Json) -> None:
+        self._locks.observe(raw)
+        node, roster = self.scheduler.vendors.read_node(raw), self.scheduler.roster
+        roster.set_node(node, time.time())
+        self._chores.note_node(node.name)
+        for word, why in roster.surveys[node.name].unreadable.items() if node.name in roster.surveys else ():
+            if self.reporter.is_news(node.name, why):
+                log.warning("cards cannot be read", extra={"node": node.name, "vendor": word, "why": why})
+
+    def _drop_node(self, name: str) -> None:
+        self.scheduler.roster.remove_node(name)
+        self._locks.forget(name)
+        self._freshness.doubt(name)
+
+    def _put_pod(self, raw: Json) -> None:
+        pod = self.scheduler.vendors.read_pod(raw)
+        self._ledger.set_pod(pod)
+        self._chores.note_pod(raw)
+        if pod.node or pod.deleting:
+            self._waker.forget(pod.uid)
+        elif not self._standing.listed:
+            self._resume_waiting(pod, raw)
+
+    def _drop_pod(self, uid: str) -> None:
+        self._ledger.remove_pod(uid)
+        self._waker.forget(uid)
+        self._chores.forget_pod(uid)
+
+    def _resume_waiting(self, pod: Pod, raw: Json) -> None:
+        """kube-scheduler has not restarted with us, and will not ask again about the pods that it parked."""
+        conditions = raw.get("status", {}).get("conditions") or ()
+        parked = [each.get("message", "") for each in conditions if each.get("reason") == "Unschedulable"]
+        if parked and self.scheduler.settings.scheduler_name in ("", pod.scheduler_name):
+            with suppress(InputError):
+                if (demand := self.scheduler.demand(pod)).steps:
+                    self._waker.add(demand, on_quota=Reason.QUOTA in parked[0], room_version=-1)
+
+    # Background work
+
+    async def _warm_up(self) -> None:
+        await self._catch_up()
+        # What was just listed is long-lived, and a full collection over it would stall /filter.
+        gc.collect()
+        gc.freeze()
+        log.info("ready", extra={"nodes": len(self._ledger.inventories), "pods": len(self._ledger.bound)})
+
+    def _change_role(self, leading: bool) -> None:
+        self._freshness.doubt_all()
+        self._roles_due = 0
+        if not leading:
+            self._ledger.release_unsent(self._ledger.all_reservations())
+            self._waker.forget_all()
+
+    async def _tick(self) -> None:
+        self.scheduler.tick(time.time())
+        if self._standing.listed:
+            await self._catch_up()
+
+    async def _catch_up(self) -> None:
+        """So that the next filter finds little left to take in."""
+        while not self.scheduler.search.columns.catch_up(limit=10):
+            await asyncio.sleep(0)
+
+    async def _wake(self) -> None:
+        if self._standing.leading:
+            await self._waker.wake_those_that_fit()
+
+    async def _do_chores(self) -> None:
+        while self._standing.leading and await self._chores.do_one():
+            pass
+
+    async def _label_roles(self) -> None:
+        if self._settings.own_pod and self._standing.leading and time.monotonic() > self._roles_due:
+            await label_roles(self._api, *self._settings.own_pod)
+            self._roles_due = time.monotonic() + ROLE_INTERVAL

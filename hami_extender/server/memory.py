@@ -1,0 +1,71 @@
+"""A cluster held in memory, for the demo and `serve --snapshot`: a bind only updates the ledger."""
+
+import time
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+
+from attrs import evolve
+
+from hami_extender.kube.pods import PodRef
+from hami_extender.model.pod import Pod
+from hami_extender.scheduling.demand import Demand
+from hami_extender.scheduling.outcome import Refusal
+from hami_extender.scheduling.scheduler import Scheduler
+from hami_extender.server.cluster import BindFailed
+from hami_extender.server.listeners import Listeners, Urls, listening
+from hami_extender.server.metrics import Metrics
+from hami_extender.server.reporter import Reporter
+from hami_extender.server.reserving import pin, refit
+
+
+class MemoryCluster:
+    def __init__(self, scheduler: Scheduler, pods: Iterable[Pod]) -> None:
+        self.scheduler = scheduler
+        self.metrics = Metrics(scheduler)
+        self.metrics.leader.set(1)
+        self.reporter = Reporter(scheduler, self.metrics, events=None)
+        self._pods = {PodRef.of(pod): pod for pod in pods}
+
+    def why_unready(self) -> None:
+        return None
+
+    def why_unhealthy(self) -> None:
+        return None
+
+    async def until_listed(self) -> None:
+        self.scheduler.ledger.expire(time.time())
+
+    async def until_leading(self) -> None:
+        await self.until_listed()
+
+    def filtered(self, demand: Demand, nodes: Sequence[str], refusal: Refusal | None) -> None:
+        self._pods.setdefault(PodRef.of(demand.pod), demand.pod)
+
+    async def bind(self, pod: PodRef, node: str) -> None:
+        if (known := self._pods.get(pod)) is None:
+            raise BindFailed(f"pod {pod} with UID {pod.uid} not found")
+        if known.node:
+            self.scheduler.release_unsent(pod.uid)
+            if known.node != node:
+                raise BindFailed(f"pod {pod} is already bound to node {known.node}")
+            return
+        claim = (pin(self.scheduler, pod, node) or refit(self.scheduler, known, node)).claim
+        written = self.scheduler.bind_annotations(claim, time.time())
+        stale = self.scheduler.vendors.written_keys
+        kept = {key: text for key, text in claim.pod.annotations.items() if key not in stale}
+        self._pods[pod] = evolve(claim.pod, node=node, annotations=kept | written)
+        self.scheduler.ledger.set_pod(self._pods[pod])
+
+    async def complete_victims(
+        self, demand: Demand, victims: Mapping[str, Collection[str]]
+    ) -> Mapping[str, Collection[str]]:
+        return self.scheduler.sufficient_victims(demand, victims)
+
+
+@asynccontextmanager
+async def serve_in_memory(
+    scheduler: Scheduler, pods: Iterable[Pod], listeners: Listeners
+) -> AsyncIterator[Urls]:
+    """`pods` are those that may be bound without a filter before."""
+    async with listening(MemoryCluster(scheduler, pods), listeners) as urls:
+        yield urls

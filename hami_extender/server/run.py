@@ -1,0 +1,48 @@
+"""The life of the process: serve until told to stop, then drain."""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+
+import uvloop
+from prometheus_client import disable_created_metrics
+
+from hami_extender.kube.client import connect
+from hami_extender.scheduling.scheduler import Scheduler
+from hami_extender.server.listeners import Listeners, Urls, listening
+from hami_extender.server.live import LiveCluster, LiveSettings
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def serve_live(
+    scheduler: Scheduler, settings: LiveSettings, listeners: Listeners
+) -> AsyncIterator[Urls]:
+    async with connect(timeout=settings.call_timeout) as api:
+        cluster = LiveCluster(api, scheduler, settings)
+        async with listening(cluster, listeners) as urls:
+            cluster.start()
+            try:
+                yield urls
+            finally:
+                await cluster.stop()
+
+
+def run_until_signalled(service: AbstractAsyncContextManager[Urls]) -> None:
+    async def main() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with service as urls:
+            log.info("listening", extra=urls._asdict())
+            await stop.wait()
+            log.info("stopping")
+
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    # Decoded JSON has no cycles, and at the default threshold collecting it takes a third of a list's time.
+    gc.set_threshold(20_000, 10, 100)
+    uvloop.run(main())

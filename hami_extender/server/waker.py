@@ -1,0 +1,69 @@
+"""Waking refused pods when room appears that kube-scheduler cannot see, such as a raised quota."""
+
+import asyncio
+import time
+from collections.abc import Hashable
+
+from attrs import define
+
+from hami_extender.kube import pods
+from hami_extender.kube.client import Api
+from hami_extender.kube.pacing import Pacer
+from hami_extender.scheduling.demand import Demand
+from hami_extender.scheduling.scheduler import Scheduler
+
+FORGET_AFTER = 900  # kube-scheduler tries a parked pod again every five minutes, if it still exists.
+
+
+@define
+class _Waiter:
+    demand: Demand
+    room_version: int
+    """When it was last known not to fit."""
+    on_quota: bool
+    since: float
+
+
+class Waker:
+    def __init__(self, api: Api, scheduler: Scheduler) -> None:
+        self._api, self._scheduler = api, scheduler
+        self._waiters: dict[str, _Waiter] = {}
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiters)
+
+    @property
+    def waiting_on_quota(self) -> int:
+        return sum(waiter.on_quota for waiter in self._waiters.values())
+
+    def add(self, demand: Demand, *, on_quota: bool, room_version: int) -> None:
+        self._waiters[demand.pod.uid] = _Waiter(demand, room_version, on_quota, time.monotonic())
+
+    def forget(self, uid: str) -> None:
+        self._waiters.pop(uid, None)
+
+    def forget_all(self) -> None:
+        self._waiters.clear()
+
+    async def wake_those_that_fit(self) -> None:
+        ledger, pacer, began = self._scheduler.ledger, Pacer(), time.monotonic()
+        hopeless: dict[Hashable, int] = {}
+        thinking = 0.0
+        for waiter in sorted(self._waiters.values(), key=lambda each: -each.demand.pod.priority):
+            pod = waiter.demand.pod
+            if began - waiter.since > FORGET_AFTER:
+                self.forget(pod.uid)
+            if waiter.room_version == ledger.room_version or self._waiters.get(pod.uid) is not waiter:
+                continue
+            version, started = ledger.room_version, time.monotonic()
+            alike = waiter.demand.shape, pod.namespace, pod.scope, pod.priority, pod.uid in ledger.holds
+            fits = hopeless.get(alike) != version and self._scheduler.best_fit(waiter.demand)
+            thinking += time.monotonic() - started
+            if not fits:
+                hopeless[alike] = version
+            elif await pods.touch(self._api, pods.PodRef.of(pod)) is None:
+                self.forget(pod.uid)
+            waiter.room_version = version
+            await pacer.breathe()
+        await asyncio.sleep(4 * thinking)  # However many pods wait, this takes a fifth of the loop at most.
