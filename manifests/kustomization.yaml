@@ -4,19 +4,10 @@ kind: Kustomization
 resources:
   - base
 
-images:
-  # Build the Dockerfile, push the image where your nodes can pull it, and name it here.
-  - name: hami-extender
-    newName: hami-extender
-    newTag: 0.1.0
-  # Keep kube-scheduler at your API server's minor version.
-  - name: registry.k8s.io/kube-scheduler
-    newTag: v1.34.3
-
-# Add the overlays that you want, in any combination. docs/install.md says what each one needs.
+# Each overlay is the base with one of these. To have several, uncomment them here.
 components:
-  # - overlays/admission-policy
-  # - overlays/cert-manager
-  # - overlays/device-config
-  # - overlays/monitoring
-  # - overlays/preemption
+  # - components/admission-policy
+  # - components/cert-manager
+  # - components/device-config
+  # - components/monitoring
+  # - components/preemption

@@ -37,10 +37,10 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       initContainers:
         # Lists the device config's resources in kube-scheduler's configuration, so that the two agree.
-        - name: scheduler-config
+        - name: configure
           image: hami-extender
           args:
-            - scheduler-config
+            - configure
             - /template/kube-scheduler.yaml
             - --file=/config/kube-scheduler.yaml
             - --enable-ascend

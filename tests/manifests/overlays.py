@@ -1,39 +1,36 @@
-"""The manifests with overlays switched on, and what is in them."""
+"""The kustomizations that users apply, and what is in them."""
 
-import re
 import shutil
 
 import yaml
 
 from scripts.lab.shipped import MANIFESTS, shipped
 
-OVERLAYS = sorted(folder.name for folder in (MANIFESTS / "overlays").iterdir())
+OVERLAYS = {folder.name: folder for folder in sorted((MANIFESTS / "overlays").iterdir())}
+MONITORING = MANIFESTS / "components/monitoring"
 
 
-def with_overlays(folder, *names):
-    """A copy under `folder` in which the overlays' lines are uncommented, as a user would do it."""
+def with_every_component(folder):
+    """A copy under `folder`, with the components uncommented as a user would do it."""
     copy = shutil.copytree(MANIFESTS, folder / "manifests")
-    text = (kustomization := copy / "kustomization.yaml").read_text()
-    for name in names:
-        text, found = re.subn(rf"# (- overlays/{name})$", r"\1", text, flags=re.MULTILINE)
-        assert found, f"manifests/kustomization.yaml does not offer {name}"
-    kustomization.write_text(text)
+    kustomization = copy / "kustomization.yaml"
+    kustomization.write_text(kustomization.read_text().replace("# - components/", "- components/"))
     return copy
 
 
-def pod_spec(manifests):
+def pod_template(manifests):
     (deployment,) = shipped(manifests, "Deployment")
-    return deployment["spec"]["template"]["spec"]
+    return deployment["spec"]["template"]
 
 
 def containers(manifests):
-    spec = pod_spec(manifests)
+    spec = pod_template(manifests)["spec"]
     return {container["name"]: container for container in spec["initContainers"] + spec["containers"]}
 
 
 def alert_rules():
     """As a plain Prometheus rule file."""
-    return yaml.safe_load((MANIFESTS / "overlays/monitoring/alerts.yaml").read_text())["spec"]
+    return yaml.safe_load((MONITORING / "alerts.yaml").read_text())["spec"]
 
 
 def alerts():

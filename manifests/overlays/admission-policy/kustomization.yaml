@@ -1,6 +1,8 @@
-# Stops tenants from writing the annotations that say which cards a pod holds.
-apiVersion: kustomize.config.k8s.io/v1alpha1
-kind: Component
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
 
 resources:
-  - policy.yaml
+  - ../../base
+
+components:
+  - ../../components/admission-policy

@@ -1,17 +1,8 @@
-# Scraping and alerts for Prometheus Operator, and a dashboard for Grafana's sidecar to load.
-apiVersion: kustomize.config.k8s.io/v1alpha1
-kind: Component
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
 
 resources:
-  - service-monitor.yaml
-  - alerts.yaml
+  - ../../base
 
-configMapGenerator:
-  - name: hami-extender-dashboard
-    namespace: kube-system
-    files:
-      - hami-extender.json=dashboard.json
-    options:
-      disableNameSuffixHash: true
-      labels:
-        grafana_dashboard: "1"
+components:
+  - ../../components/monitoring

@@ -1,15 +1,8 @@
-# Lets an urgent pod evict pods of lower priority from the cards that it needs.
-apiVersion: kustomize.config.k8s.io/v1alpha1
-kind: Component
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
 
 resources:
-  - rbac.yaml
+  - ../../base
 
-patches:
-  - target: {kind: Deployment, name: hami-extender}
-    patch: |
-      # The flag has scheduler-config add the preempt verb to kube-scheduler's configuration.
-      - {op: test, path: /spec/template/spec/initContainers/0/name, value: scheduler-config}
-      - {op: add, path: /spec/template/spec/initContainers/0/args/-, value: --preemption}
-      - {op: test, path: /spec/template/spec/containers/0/name, value: extender}
-      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --preemption}
+components:
+  - ../../components/preemption

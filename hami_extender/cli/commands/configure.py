@@ -1,0 +1,51 @@
+"""`hami-extender configure`: kube-scheduler's configuration, in step with the device config."""
+
+from pathlib import Path
+from typing import TextIO
+
+import click
+import yaml
+
+from hami_extender.cli.options import load_vendors, switch, together
+from hami_extender.model.errors import Malformed
+from hami_extender.model.fields import Json
+from hami_extender.vendors.catalog import OPTIONAL
+
+
+@click.command()
+@click.argument("template", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--device-config-file", type=click.Path(dir_okay=False, path_type=Path), help="As for serve.")
+@together(*(switch(f"--enable-{family}", help="As for serve.") for family in OPTIONAL))
+@switch("--preemption", help="Add the preempt verb.")
+@click.option("--file", type=click.File("w"), default="-", help="Write here, not to standard output.")
+def command(
+    template: Path, device_config_file: Path | None, preemption: bool, file: TextIO, **switches: bool
+) -> None:
+    """Write kube-scheduler's configuration for a device config.
+
+    TEMPLATE is a KubeSchedulerConfiguration. The extender in it that binds is given every resource of the
+    device config as its managedResources.
+    """
+    vendors = load_vendors(device_config_file, [name for name in OPTIONAL if switches[f"enable_{name}"]])
+    configuration, extender = _read(template)
+    # Nodes advertise few of these, and those not per card, so kube-scheduler must leave all to the extender.
+    extender["managedResources"] = [
+        {"name": name, "ignoredByScheduler": True} for name in sorted(vendors.resource_names)
+    ]
+    if preemption:
+        extender["preemptVerb"] = "preempt"
+    yaml.safe_dump(configuration, file, sort_keys=False)
+
+
+def _read(template: Path) -> tuple[Json, Json]:
+    """The configuration, and our entry in it: kube-scheduler allows only one extender to bind."""
+    try:
+        configuration = yaml.safe_load(template.read_bytes())
+    except yaml.YAMLError as error:
+        raise Malformed(f"{template}: not YAML: {' '.join(str(error).split())}") from None
+    match configuration:
+        case {"kind": "KubeSchedulerConfiguration", "extenders": list(extenders)}:
+            for extender in extenders:
+                if isinstance(extender, dict) and extender.get("bindVerb"):
+                    return configuration, extender
+    raise Malformed(f"{template}: expected a KubeSchedulerConfiguration with an extender that has a bindVerb")
