@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import click
+from attrs import evolve
+from click.core import ParameterSource
 
 from hami_extender.cli.options import Duration, decision_options, load_vendors, switch, together
 from hami_extender.kube.leadership import Election
@@ -109,8 +111,19 @@ def command(**flags: Any) -> None:
 def _snapshot_service(
     files: Sequence[str], flags: dict[str, Any], listeners: Listeners
 ) -> AbstractAsyncContextManager[Urls]:
-    # To be wired to the snapshot loader (imported here, so that the live service does not carry it).
-    raise click.UsageError("--snapshot is not available yet")
+    # Imported here, so that the live service does not carry them.
+    from hami_extender.cli.overrides import overridden
+    from hami_extender.offline.cluster import Cluster
+    from hami_extender.offline.snapshot import load_snapshot
+    from hami_extender.server.memory import serve_in_memory
+
+    source_of = click.get_current_context().get_parameter_source
+    given = {name: value for name, value in flags.items() if source_of(name) is not ParameterSource.DEFAULT}
+    snapshot = load_snapshot(files)
+    cluster = Cluster(evolve(snapshot, setup=overridden(snapshot.setup, given)))
+    scheduler = cluster.scheduler
+    scheduler.settings = evolve(scheduler.settings, reservation_timeout=flags["reservation_timeout"])
+    return serve_in_memory(scheduler, [each.pod for each in cluster.pods.values()], listeners)
 
 
 def _scheduler(flags: dict[str, Any]) -> Scheduler:

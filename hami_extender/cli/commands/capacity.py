@@ -1,0 +1,53 @@
+import click
+
+from hami_extender.cli import views
+from hami_extender.cli.page import Page, counted, progress_bar
+from hami_extender.cli.source import Source, offline_command
+from hami_extender.offline.capacity import Bound, Capacity, capacity
+from hami_extender.offline.hosts import NOT_CHECKED
+from hami_extender.offline.report import to_json
+from hami_extender.offline.subject import new_subject
+
+_MOST_NODES = 15
+
+
+@click.command("capacity")
+@click.option(
+    "-f", "--filename", "file", required=True, metavar="FILE", help="A Pod, or a workload for its pod."
+)
+@click.option("--all", "everything", is_flag=True, help="List every node.")
+@offline_command
+def command(source: Source, file: str, everything: bool) -> bool:
+    """Count how many more of a pod fit, and say what stops more.
+
+    Pending pods are not placed first. The exit status is 1 if none fits.
+    """
+    cluster = source.cluster()
+    subject = new_subject(cluster, source.workloads([file], cluster))
+    with progress_bar("Filling the cluster") as progress:
+        answer = capacity(cluster, subject, progress)
+    if source.as_json:
+        click.echo(to_json(answer, not_checked=NOT_CHECKED))
+        return answer.fits > 0
+
+    page, nodes = Page(), list(answer.nodes.items())
+    where = f", on {counted(len(nodes), 'node')}" if nodes else ""
+    page.heading(f"Room for {answer.fits} more of {subject.stored.pod}{where}.", "green" if nodes else "red")
+    page.text(_bound(answer))
+    page.gap()
+    shown = nodes if everything else nodes[:_MOST_NODES]
+    page.table([[node, str(count)] for node, count in shown], ["NODE", "PODS"])
+    if len(shown) < len(nodes):
+        page.text(f"and {counted(len(nodes) - len(shown), 'more node')}; --all lists them")
+    views.show_not_checked(page)
+    page.show()
+    return answer.fits > 0
+
+
+def _bound(answer: Capacity) -> str:
+    return {
+        Bound.CARDS: "Cards set the bound: no node that the pod may use has room on them for another.",
+        Bound.QUOTA: f"Quota sets the bound ({', '.join(answer.quotas)}): the cards have room for more.",
+        Bound.NODES: "The nodes' CPU, memory or pod limit sets the bound: the cards have room for more.",
+        Bound.REQUEST: f"The pod is refused as it is written: {answer.message}",
+    }[answer.bound]

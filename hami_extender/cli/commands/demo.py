@@ -1,0 +1,115 @@
+import asyncio
+import base64
+from pathlib import Path
+
+import aiohttp
+import click
+import jsonpatch
+import orjson
+from attrs import evolve
+
+from hami_extender.cli import views
+from hami_extender.cli.page import Page, Tinted, counted
+from hami_extender.model.errors import InputError
+from hami_extender.model.fields import Json
+from hami_extender.offline.cluster import Cluster, StoredPod
+from hami_extender.offline.explain import explain
+from hami_extender.offline.files import Item, read_documents
+from hami_extender.offline.setup import Setup
+from hami_extender.offline.snapshot import load_snapshot, save_snapshot
+from hami_extender.offline.subject import Subject
+from hami_extender.offline.usage import shares
+from hami_extender.scheduling.outcome import Placement
+from hami_extender.server.listeners import Listeners
+from hami_extender.server.memory import serve_in_memory
+
+SAMPLE = Path(__file__).parent.parent / "sample"
+
+
+@click.command("demo")
+@click.option(
+    "--save",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the resulting cluster, to try the other commands on.",
+)
+def command(save: Path | None) -> None:
+    """Schedule sample pods on a sample cluster held in memory."""
+    snapshot = load_snapshot([SAMPLE / "cluster.yaml"])
+    cluster, page = Cluster(evolve(snapshot, setup=Setup(scheduler_name="hami-scheduler"))), Page()
+    asyncio.run(_play(cluster, page))
+    if save:
+        save_snapshot(cluster.as_snapshot(), save)
+    page.heading("Next, ask about this cluster yourself:")
+    if not save:
+        page.text("hami-extender demo --save demo.json", indent=2)
+    for question in ("explain prod/llm", "top"):
+        page.text(f"hami-extender {question} --snapshot {save or 'demo.json'}", indent=2)
+    page.show()
+
+
+async def _play(cluster: Cluster, page: Page) -> None:
+    async with (
+        serve_in_memory(cluster.scheduler, (), Listeners()) as urls,
+        aiohttp.ClientSession(urls.extender, raise_for_status=True) as http,
+    ):
+        nodes = counted(len(cluster.scheduler.roster.nodes), "node")
+        page.text(
+            f"The extender is serving {nodes} from memory at {urls.extender}. Each pod goes through "
+            "/webhook, /filter and /bind, as Kubernetes would send it."
+        )
+        for item in read_documents(SAMPLE / "pods.yaml"):
+            limits = item.raw["spec"]["containers"][0]["resources"]["limits"]
+            asks = " ".join(f"{name}={amount}" for name, amount in limits.items())
+            page.heading(f"{item.namespace}/{item.name} asks {asks}")
+            await _Visit(cluster, http, page).schedule(item)
+
+
+class _Visit:
+    """One pod's way, with the parts of the API server and kube-scheduler played here."""
+
+    def __init__(self, cluster: Cluster, http: aiohttp.ClientSession, page: Page) -> None:
+        self._cluster, self._http, self._page = cluster, http, page
+
+    async def schedule(self, item: Item) -> None:
+        request = {"uid": item.name, "operation": "CREATE", "object": item.raw}
+        review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+        response = (await self._post("/webhook", review))["response"]
+        if not response["allowed"]:
+            self._page.text(f"denied: {response['status']['message']}", indent=2, hang=2, colour="red")
+            return
+        raw = jsonpatch.apply_patch(item.raw, orjson.loads(base64.b64decode(response["patch"])))
+        raw["metadata"]["uid"] = f"uid-{item.name}"
+        stored = self._cluster.read(Item(raw, item.place))
+        self._cluster.add(stored)
+        answer = await self._post("/filter", {"Pod": raw, "NodeNames": self._cluster.candidates(stored)})
+        if answer["NodeNames"]:
+            await self._bind(stored, answer["NodeNames"][0])
+        else:
+            self._show_refusal(stored)
+
+    async def _bind(self, stored: StoredPod, node: str) -> None:
+        pod = stored.pod
+        await self._post(
+            "/bind", {"PodNamespace": pod.namespace, "PodName": pod.name, "PodUID": pod.uid, "Node": node}
+        )
+        claim = self._cluster.ledger.bound[pod.uid]
+        self._cluster.bind(stored, Placement(claim.node, claim.allocation, 0))
+        cards = views.cards_text(shares(pod, claim.allocation))
+        self._page.text(f"bound to {claim.node}: {cards}", indent=2, hang=2, colour="green")
+
+    def _show_refusal(self, stored: StoredPod) -> None:
+        """The reply has only the reasons' names. Their numbers come from the same ledger."""
+        misses = explain(self._cluster, Subject(stored, stored.item)).rejections
+        self._page.text("refused by every card:", indent=2, colour="red")
+        rows = [
+            (miss.card, Tinted(miss.reason, "red"), str(miss.rejection))
+            for miss in sorted(misses, key=lambda miss: miss.card)
+        ]
+        self._page.table(rows, indent=4)
+
+    async def _post(self, route: str, body: Json) -> Json:
+        async with self._http.post(route, json=body) as reply:
+            answer: Json = await reply.json()
+        if answer.get("Error"):
+            raise InputError(f"{route}: {answer['Error']}")
+        return answer

@@ -1,0 +1,131 @@
+from collections.abc import Sequence
+
+import click
+
+from hami_extender.cli import views
+from hami_extender.cli.page import Page, counted, progress_bar, some_of
+from hami_extender.cli.source import Source, offline_command
+from hami_extender.offline.explain import Asked, Exclusion, Explanation, Verdict, explain
+from hami_extender.offline.hosts import NOT_CHECKED
+from hami_extender.offline.report import to_json
+from hami_extender.offline.subject import new_subject, stored_subject
+
+_MOST_CARDS = 6
+_MOST_CARDS_IN_JSON = 100
+_MOST_CAUSES = 6
+_MOST_NAMES = 3
+
+
+@click.command("explain")
+@click.argument("pod", required=False, metavar="[[NAMESPACE/]POD]")
+@click.option("-f", "--filename", "file", metavar="FILE", help="A Pod or workload that is not created yet.")
+@click.option("--all", "everything", is_flag=True, help="List every card and node.")
+@offline_command
+def command(source: Source, pod: str | None, file: str | None, everything: bool) -> bool:
+    """Say why a pod does not fit, and what would make it.
+
+    The exit status is 0 if it is bound or fits, and otherwise 1.
+    """
+    if bool(pod) == bool(file):
+        raise click.UsageError("Name a pod, or give -f FILE, but not both.")
+    cluster = source.cluster()
+    if file:
+        subject = new_subject(cluster, source.workloads([file], cluster))
+    else:
+        namespace, _, name = str(pod).rpartition("/")
+        if namespace in ("pod", "pods") and pod not in cluster.pods:  # As kubectl spells it.
+            namespace = ""
+        subject = stored_subject(cluster, namespace or source.default_namespace(), name)
+    most = None if everything else _MOST_CARDS_IN_JSON if source.as_json else _MOST_CARDS
+    with progress_bar("Trying every card"):
+        answer = explain(cluster, subject, most=most)
+    if source.as_json:
+        click.echo(to_json(answer, not_checked=NOT_CHECKED))
+    else:
+        _show(answer, everything)
+    return answer.ok
+
+
+def _show(answer: Explanation, everything: bool) -> None:
+    page, names = Page(), None if everything else _MOST_NAMES
+    page.heading(f"{answer.namespace}/{answer.name} {_headline(answer)}.", "green" if answer.ok else "red")
+    if answer.message:
+        page.text(f"Because {answer.message}." if answer.verdict is Verdict.NOT_TRIED else answer.message)
+    for asked in answer.asks:
+        page.text(_asked(asked), hang=2)
+    for warning in answer.warnings:
+        page.text(f"Warning: {warning}.", hang=2, colour="yellow")
+    if answer.cards:
+        page.text(f"Cards: {views.cards_text(answer.cards)}", hang=2)
+    if answer.reasons:
+        reasons = views.reasons_text(answer.reasons, None if everything else _MOST_CAUSES)
+        page.text(f"Reasons: {reasons}", hang=2)
+    _show_remedies(page, answer, None if everything else _MOST_CARDS)
+    _show_rejections(page, answer, names)
+    views.show_quotas(page, answer.quotas, most_pods=None if everything else _MOST_CARDS)
+    _show_excluded(page, answer.excluded, everything)
+    if answer.verdict is not Verdict.BOUND:
+        views.show_not_checked(page)
+    page.show()
+
+
+def _headline(answer: Explanation) -> str:
+    return {
+        Verdict.BOUND: f"is bound to {answer.node}",
+        Verdict.FITS: f"fits on {answer.node}" if answer.node else "fits",
+        Verdict.REFUSED: "fits on no node",
+        Verdict.DENIED: "would be denied at admission",
+        Verdict.NOT_TRIED: "does not reach the extender",
+    }[answer.verdict]
+
+
+def _asked(asked: Asked) -> str:
+    memory = f"{asked.memory_percent}% of the memory" if asked.memory is None else f"{asked.memory} MiB"
+    cores = f" and {counted(asked.cores, 'core')}" if asked.cores else ""
+    each = " each" if asked.count > 1 else ""
+    cards = counted(asked.count, f"{asked.vendor} card")
+    return f"Container {asked.container} asks for {cards} with {memory}{cores}{each}."
+
+
+def _show_remedies(page: Page, answer: Explanation, names: int | None) -> None:
+    changes = [(each.node, each.change) for each in answer.remedies]
+    if plan := answer.preemption:
+        changes.append((plan.node, f"with preemption, which would evict {some_of(plan.victims, names)}"))
+    if changes:
+        page.heading("It would fit")
+    elif answer.rejections:
+        page.heading("No smaller request, and no quota alone, would make it fit.")
+    for node, change in changes:
+        page.text(f"on {node} {change}", indent=2, hang=2, colour="green")
+
+
+def _show_rejections(page: Page, answer: Explanation, names: int | None) -> None:
+    if not answer.rejections:
+        return
+    shown, count = len(answer.rejections), answer.rejected_cards
+    part = f" ({shown} of {count} cards; --all lists every one)" if shown < count else ""
+    page.heading(f"Nearest misses{part}")
+    several = len({asked.container for asked in answer.asks}) > 1
+    for miss in answer.rejections:
+        page.text(
+            f"{miss.node}  {miss.card}" + (f"  for {miss.container}" if several else ""), indent=2, hang=2
+        )
+        page.text(f"{miss.reason}: {miss.rejection}", indent=4, hang=2, colour="red")
+        if miss.holders and not miss.quota:
+            holders = [f"{each.pod} ({views.amounts(each.memory, each.cores)})" for each in miss.holders]
+            page.text(f"held by {some_of(holders, names)}", indent=4, hang=2)
+
+
+def _show_excluded(page: Page, excluded: Sequence[Exclusion], everything: bool) -> None:
+    by_cause: dict[str, list[str]] = {}
+    for each in excluded:
+        by_cause.setdefault(each.cause, []).append(each.node)
+    causes = sorted(by_cause, key=lambda cause: (-len(by_cause[cause]), cause))
+    if causes:
+        page.heading("Nodes on which no card was tried")
+    for cause in causes if everything else causes[:_MOST_CAUSES]:
+        page.text(
+            f"{some_of(by_cause[cause], None if everything else _MOST_NAMES)}: {cause}", indent=2, hang=2
+        )
+    if len(causes) > _MOST_CAUSES and not everything:
+        page.text(f"and {counted(len(causes) - _MOST_CAUSES, 'more cause')}; --all lists them", indent=2)

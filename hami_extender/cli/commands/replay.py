@@ -1,0 +1,157 @@
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import click
+from attrs import evolve, frozen
+
+from hami_extender.cli import views
+from hami_extender.cli.overrides import Flags, overridden, parse_flags
+from hami_extender.cli.page import Cell, Page, Tinted, counted, progress_bar
+from hami_extender.cli.source import Source, offline_command
+from hami_extender.offline.changes import Change, changes, load_outcomes
+from hami_extender.offline.cluster import Cluster
+from hami_extender.offline.files import reading
+from hami_extender.offline.hosts import NOT_CHECKED
+from hami_extender.offline.replay import Outcome, Replay, replay
+from hami_extender.offline.report import to_json
+from hami_extender.offline.snapshot import save_snapshot
+from hami_extender.offline.usage import QuotaUsage, VendorUsage, quota_usage, vendor_usage
+from hami_extender.offline.workloads import Workload
+
+
+@frozen
+class Played:
+    pods: Sequence[Outcome]
+    placed: int
+    left_out: dict[str, int]
+    utilisation: Sequence[VendorUsage]
+    quotas: Sequence[QuotaUsage]
+
+
+@click.command("replay")
+@click.option(
+    "-f", "--filename", "files", multiple=True, metavar="FILE", help="Workloads to add. Repeatable."
+)
+@click.option(
+    "--compare",
+    multiple=True,
+    metavar="FLAG=VALUE",
+    help="Replay again with this flag, such as gpu-scheduler-policy=binpack, and show both. Repeatable.",
+)
+@click.option(
+    "--against", metavar="FILE", help="List the pods whose outcome differs from this earlier -o json."
+)
+@click.option("--save", type=click.Path(dir_okay=False, path_type=Path), help="Write the resulting snapshot.")
+@click.option("--preemption", is_flag=True, help="Let pods evict those of lower priority.")
+@offline_command
+def command(
+    source: Source,
+    files: Sequence[str],
+    compare: Sequence[str],
+    against: str | None,
+    save: Path | None,
+    preemption: bool,
+) -> bool:
+    """Place the pending pods, then workloads, on paper.
+
+    The exit status is 1 if a pod finds no place or, with --against, if an outcome has changed.
+    """
+    with reading("--compare"):
+        other_flags = parse_flags([f"--{each.removeprefix('--')}" for each in compare])
+    earlier = load_outcomes(against) if against else None
+    cluster = source.cluster()
+    workloads = source.workloads(files, cluster)
+    played = _play(cluster, workloads, preemption)
+    other = _play_otherwise(cluster, workloads, preemption, other_flags) if compare else None
+    changed = None if earlier is None else changes(earlier, played.pods)
+    if save:
+        save_snapshot(cluster.as_snapshot(), save)
+
+    if source.as_json:
+        extras = {"compared": other, "changed": changed}
+        asked_for = {name: value for name, value in extras.items() if value is not None}
+        click.echo(to_json(played, **asked_for, not_checked=NOT_CHECKED))
+    else:
+        page = Page()
+        if other:
+            _show_comparison(page, played, other, ", ".join(compare))
+        elif changed is None:
+            _show_replay(page, played)
+        if changed is not None:
+            page.heading(f"{len(changed)} of {counted(len(played.pods), 'outcome')} changed since {against}.")
+            _show_changes(page, changed, "BEFORE", "NOW")
+        views.show_not_checked(page)
+        page.show()
+    return played.placed == len(played.pods) if changed is None else not changed
+
+
+def _play(cluster: Cluster, workloads: Sequence[Workload], preemption: bool) -> Played:
+    with progress_bar("Placing pods") as progress:
+        result = replay(cluster, workloads, preemption=preemption, progress=progress)
+    placed = sum(each.node is not None for each in result.outcomes)
+    usage = vendor_usage(cluster.ledger), quota_usage(cluster.ledger)
+    return Played(result.outcomes, placed, dict(result.left_out), *usage)
+
+
+def _play_otherwise(
+    cluster: Cluster, workloads: Sequence[Workload], preemption: bool, flags: Flags
+) -> Played:
+    snapshot = evolve(cluster.snapshot, setup=overridden(cluster.snapshot.setup, flags))
+    return _play(
+        Cluster(snapshot), workloads, preemption if flags["preemption"] is None else flags["preemption"]
+    )
+
+
+def _show_replay(page: Page, played: Played) -> None:
+    result = Replay(played.pods, played.left_out)
+    views.show_outcomes(page, result)
+    if played.pods:
+        colour = "green" if played.placed == len(played.pods) else "red"
+        page.heading(f"Placed {played.placed} of {counted(len(played.pods), 'pod')}.", colour)
+    else:
+        page.heading("There is no pod to place. Add workloads with -f.")
+    views.show_left_out(page, result)
+    views.show_utilisation(page, played.utilisation)
+    views.show_quotas(page, played.quotas)
+
+
+def _show_comparison(page: Page, played: Played, other: Played, label: str) -> None:
+    changed = changes(played.pods, other.pods)
+    page.heading(f"{len(changed)} of {counted(len(played.pods), 'outcome')} differ with {label}.")
+    _show_changes(page, changed, "AS IT IS", "COMPARED")
+    vendors = {share.vendor for each in (*played.pods, *other.pods) for share in each.cards}
+    left, right = _figures(played, vendors), _figures(other, vendors)
+    page.gap()
+    rows = [[name, left.get(name, "-"), right.get(name, "-")] for name in left | right]
+    page.table(rows, ["", "AS IT IS", "COMPARED"])
+
+
+def _figures(played: Played, vendors: Collection[str]) -> dict[str, str]:
+    figures = {"Pods placed": f"{played.placed} of {len(played.pods)}"}
+    for each in [each for each in played.utilisation if each.vendor in vendors]:
+        figures |= {
+            f"{each.vendor} cards in use": f"{each.cards - each.idle_cards} of {each.cards}",
+            f"{each.vendor} memory": views.percent(each.used.memory, each.total.memory),
+            f"{each.vendor} cores": views.percent(each.used.cores, each.total.cores),
+            f"{each.vendor} stranded memory": f"{each.stranded_memory} MiB",
+        }
+    for quota in played.quotas:
+        name = f"Quota {quota.namespace}/{quota.name}, {quota.vendor} {quota.unit}"
+        figures[name] = f"{quota.used} of {quota.limit}"
+    return figures
+
+
+def _show_changes(page: Page, changed: Sequence[Change], before: str, after: str) -> None:
+    page.gap()
+    rows = [[each.pod, _place(each.before, each.after), _place(each.after, each.before)] for each in changed]
+    page.table(rows, ["POD", before, after])
+
+
+def _place(outcome: Outcome | None, other: Outcome | None) -> Cell:
+    """As much of it as tells it from the other."""
+    if outcome is None or outcome.node is None:
+        return Tinted("not placed" if outcome else "not tried", "red")
+    if other is None or other.node != outcome.node:
+        return outcome.node
+    cards, others = ([share.card for share in each.cards] for each in (outcome, other))
+    return f"{outcome.node}: {', '.join(cards) if cards != others else views.cards_text(outcome.cards)}"

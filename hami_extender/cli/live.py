@@ -1,0 +1,113 @@
+"""Reading a snapshot from a live cluster. Nothing is written to it."""
+
+import math
+import time
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+from attrs import evolve
+from kubernetes_asyncio import config
+
+from hami_extender.cli.overrides import overridden, parse_flags
+from hami_extender.cli.page import warn
+from hami_extender.kube.client import Api, ApiError, connect
+from hami_extender.model.errors import InputError
+from hami_extender.model.fields import Json, objects, optional, section
+from hami_extender.offline.files import Item
+from hami_extender.offline.redact import Redactor
+from hami_extender.offline.setup import Setup
+from hami_extender.offline.snapshot import Snapshot, tidy
+from hami_extender.vendors.catalog import OPTIONAL, parse_config
+
+_SCHEDULER_LABEL = "app.kubernetes.io/component=hami-scheduler"
+_PATHS = {"Node": "/api/v1/nodes", "ResourceQuota": "/api/v1/resourcequotas", "Pod": "/api/v1/pods"}
+_PRIORITY_CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
+
+
+async def capture(kubeconfig: str | None, context: str | None, flags: Json) -> Snapshot:
+    """`flags` override the scheduler's own, and are part of the snapshot."""
+    async with connect(kubeconfig=kubeconfig, context=context) as api:
+        try:
+            setup, now = overridden(await _read_setup(api), flags), math.floor(time.time())
+            redactor = Redactor(setup)
+            items = [item for kind, path in _PATHS.items() for item in await _list(api, kind, path, redactor)]
+        except ApiError as error:
+            raise InputError(f"cannot read the cluster: {error}") from None
+        try:
+            items += await _list(api, "PriorityClass", _PRIORITY_CLASSES, redactor)
+        except ApiError as error:
+            warn(f"Left out the PriorityClasses: {error}")
+    return Snapshot(tidy(items), setup, now)
+
+
+def context_namespace(kubeconfig: str | None, context: str | None) -> str | None:
+    try:
+        contexts, current = config.list_kube_config_contexts(kubeconfig)
+    except config.ConfigException:  # There is no kubeconfig inside a pod, or no current context in it.
+        return None
+    chosen = next((each for each in contexts if each["name"] == context), current)
+    return optional(section(chosen or {}, "context"), "namespace", "")
+
+
+async def _list(api: Api, kind: str, path: str, redactor: Redactor) -> list[Item]:
+    return [
+        Item(redactor.redact(raw | {"kind": kind}), "the cluster")
+        async for page in api.pages(path)
+        for raw in objects(page, "items")
+    ]
+
+
+async def _read_setup(api: Api) -> Setup:
+    pods = await api.items(_PATHS["Pod"], {"labelSelector": _SCHEDULER_LABEL})
+    found = [(pod, each) for pod in pods for each in pod["spec"]["containers"] if _is_extender(each)]
+    if not found:
+        warn(f"No scheduler pod has the label {_SCHEDULER_LABEL}: using default settings.")
+        return Setup()
+    pod, container = min(found, key=lambda each: _standing(each[0]))
+    name = f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
+    try:
+        flags = parse_flags(_argv(container), ignore_others=True)
+    except InputError as error:
+        warn(f"Using default settings, since those of {name} cannot be read: {error}")
+        return Setup()
+    file = flags.pop("device_config_file")
+    setup = overridden(Setup(disabled=frozenset(OPTIONAL)), flags)
+    if file is None:
+        return setup
+    try:
+        text = await _mounted_text(api, pod, container, PurePosixPath(file.as_posix()))
+        configured = evolve(setup, device_config=parse_config(text))
+        configured.vendors()
+    except (ApiError, InputError) as error:
+        warn(f"Using the built-in device config, since that of {name} cannot be read: {error}")
+        return setup
+    return configured
+
+
+def _argv(container: Json) -> list[str]:
+    return [*container.get("command", ()), *container.get("args", ())]
+
+
+def _is_extender(container: Json) -> bool:
+    """HAMi's `scheduler` or our `serve`, not the kube-scheduler beside it."""
+    return any(PurePosixPath(word).name in ("scheduler", "serve") for word in _argv(container)[:2])
+
+
+def _standing(pod: Json) -> tuple[bool, bool, bool]:
+    """Lowest for the pod that is making the decisions."""
+    metadata = pod["metadata"]
+    leads = section(metadata, "labels").get("hami.io/scheduler-role") == "leader"
+    return pod["status"].get("phase") != "Running", "deletionTimestamp" in metadata, not leads
+
+
+async def _mounted_text(api: Api, pod: Json, container: Json, file: PurePosixPath) -> str:
+    sources = {volume["name"]: volume.get("configMap") for volume in objects(pod["spec"], "volumes")}
+    for mount in sorted(objects(container, "volumeMounts"), key=lambda each: -len(each["mountPath"])):
+        if file.is_relative_to(mount["mountPath"]) and (source := sources.get(mount["name"])):
+            path = str(mount.get("subPath", "") / file.relative_to(mount["mountPath"]))
+            key = next((each["key"] for each in objects(source, "items") if each["path"] == path), path)
+            name = quote(source["name"], safe="")
+            found = await api.get(f"/api/v1/namespaces/{pod['metadata']['namespace']}/configmaps/{name}")
+            if text := section(found, "data").get(key):
+                return str(text)
+    raise InputError(f"{file} is not in a ConfigMap")

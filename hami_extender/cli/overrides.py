@@ -1,0 +1,59 @@
+"""The scheduler's flags, laid over a `Setup`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+from attrs import evolve
+
+from hami_extender.cli.options import Duration, decision_options, read_device_config, switch
+from hami_extender.model.errors import InputError
+from hami_extender.offline.setup import Setup
+from hami_extender.vendors.catalog import OPTIONAL
+
+Flags = Mapping[str, Any]
+"""By click's name for each. None is a flag that was not given."""
+
+
+DECISION_FLAGS = [param.name for param in decision_options()(click.Command(None)).params]
+"""The names under which `decision_options` passes its values."""
+
+
+@click.command(add_help_option=False)
+@decision_options()
+@click.option("--scheduler-name")
+@click.option("--node-lock-timeout", type=Duration())
+@switch("--force-overwrite-default-scheduler", default=None)
+@switch("--preemption", default=None)
+def _known_flags(**_: object) -> None:
+    """Never run: it is here to be parsed with."""
+
+
+def parse_flags(arguments: Sequence[str], *, ignore_others: bool = False) -> dict[str, Any]:
+    try:
+        return _known_flags.make_context(
+            "", list(arguments), ignore_unknown_options=ignore_others, allow_extra_args=ignore_others
+        ).params
+    except click.UsageError as error:
+        raise InputError(error.format_message()) from None
+
+
+def overridden(setup: Setup, flags: Flags) -> Setup:
+    given = {name: value for name, value in flags.items() if value is not None}
+    file = given.get("device_config_file")
+    return evolve(
+        setup,
+        scheduler_name=given.get("scheduler_name", setup.scheduler_name),
+        overwrite_default_scheduler=given.get(
+            "force_overwrite_default_scheduler", setup.overwrite_default_scheduler
+        ),
+        policy=setup.policy.with_words(
+            node=given.get("node_scheduler_policy", ""), cards=given.get("gpu_scheduler_policy", "")
+        ),
+        node_selector=given.get("node_label_selector", setup.node_selector),
+        disabled=frozenset(
+            each for each in OPTIONAL if not given.get(f"enable_{each}", each not in setup.disabled)
+        ),
+        lock_timeout=round(given.get("node_lock_timeout", setup.lock_timeout)),
+        device_config=read_device_config(file) if file else setup.device_config,
+    )

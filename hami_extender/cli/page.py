@@ -1,0 +1,149 @@
+"""Text for a terminal: wrapped to its width, in colour only there, and never taken for markup."""
+
+import contextlib
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import click
+
+PIPED_WIDTH = 80
+_WIDEST = 140
+_NARROWEST_COLUMN = 30
+_GAP = "  "
+_GLUE = "\N{NO-BREAK SPACE}"  # Keeps words on one line, and is printed as a space.
+
+
+class Tinted(NamedTuple):
+    text: str
+    colour: str | None = None
+
+
+Cell = str | Tinted
+Row = Sequence[Cell] | str
+"""Text alone is a title across all the columns."""
+
+
+class Page:
+    def __init__(self) -> None:
+        self._terminal = sys.stdout.isatty()
+        self._width = min(shutil.get_terminal_size().columns, _WIDEST) if self._terminal else PIPED_WIDTH
+        self._lines: list[str] = []
+
+    def text(self, text: str, *, indent: int = 0, hang: int = 0, colour: str | None = None) -> None:
+        self._lines += [_paint(line, colour) for line in self._wrap(_printable(text), indent, indent + hang)]
+
+    def gap(self) -> None:
+        if self._lines and self._lines[-1]:
+            self._lines.append("")
+
+    def heading(self, text: str, colour: str | None = None) -> None:
+        self.gap()
+        self._lines += [click.style(line, colour, bold=True) for line in self._wrap(_printable(text), 0, 4)]
+
+    def note(self, text: str) -> None:
+        self._lines += [click.style(line, dim=True) for line in self._wrap(_printable(text), 0, 0)]
+
+    def table(self, rows: Sequence[Row], header: Sequence[str] = (), *, indent: int = 0) -> None:
+        """Nothing is cut short: the last column wraps, or moves below the others."""
+        rows = [header, *rows] if header and rows else rows
+        cells = [row if isinstance(row, str) else [_tinted(cell) for cell in row] for row in rows]
+        columns = zip(*(row for row in cells if not isinstance(row, str)), strict=True)
+        widths = [max(len(cell.text) for cell in column) + len(_GAP) for column in columns]
+        for row in cells:
+            if isinstance(row, str):
+                self.text(row, indent=indent, hang=4, colour="cyan")
+            else:
+                self._row(row[:-1], widths[:-1], row[-1], indent)
+
+    def bar(self, used: int, total: int, width: int = 10) -> Tinted:
+        """Any use shows, and only a full card is full."""
+        filled = width if used >= max(total, 1) else min(-(-used * width // max(total, 1)), width - 1)
+        on, off = "█░" if self._terminal else "#."
+        colour = "red" if filled == width else "yellow" if filled >= 0.8 * width else "green"
+        return Tinted(on * filled + off * (width - filled), colour)
+
+    def show(self) -> None:
+        click.echo("\n".join(self._lines).replace(_GLUE, " ").rstrip())
+
+    def _row(self, first: Sequence[Tinted], widths: Sequence[int], last: Tinted, indent: int) -> None:
+        start = indent + sum(widths)
+        if start - len(_GAP) > self._width:
+            self.text(_GAP.join(cell.text for cell in (*first, last)), indent=indent, hang=4)
+            return
+        lead = " " * indent + "".join(
+            _paint(cell.text, cell.colour) + " " * (width - len(cell.text))
+            for cell, width in zip(first, widths, strict=True)
+        )
+        room = self._width - start
+        if len(last.text) <= max(room, 0):
+            self._lines.append((lead + _paint(last.text, last.colour)).rstrip())
+        elif room >= max(_NARROWEST_COLUMN, *map(len, last.text.split(" "))):
+            lines = self._wrap(last.text, start, start)
+            self._lines.append(lead + _paint(lines[0].lstrip(), last.colour))
+            self._lines += [_paint(line, last.colour) for line in lines[1:]]
+        else:
+            self._lines.append(lead.rstrip())
+            self.text(last.text, indent=indent + 4, colour=last.colour)
+
+    def _wrap(self, text: str, first: int, rest: int) -> list[str]:
+        if first + len(text) <= self._width:
+            return [" " * first + text]
+        return textwrap.wrap(
+            text,
+            self._width,
+            initial_indent=" " * first,
+            subsequent_indent=" " * rest,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+
+@contextlib.contextmanager
+def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
+    """On standard error, if that is a terminal. A total of 0 is not known."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich import console, progress
+
+    columns = progress.TextColumn(what), progress.BarColumn(), progress.TaskProgressColumn()
+    with progress.Progress(
+        *columns, progress.TimeElapsedColumn(), console=console.Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task(what, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)
+
+
+def warn(text: str) -> None:
+    click.echo(_printable(text), err=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count}{_GLUE}{noun}{'' if count == 1 else 's'}"
+
+
+def unbroken(text: str) -> str:
+    return text.replace(" ", _GLUE)
+
+
+def some_of(names: Sequence[str], most: int | None) -> str:
+    more = len(names) - len(names[:most])
+    return ", ".join(names[:most]) + (f" and {more} more" if more else "")
+
+
+def _tinted(cell: Cell) -> Tinted:
+    return Tinted(_printable(cell)) if isinstance(cell, str) else Tinted(_printable(cell.text), cell.colour)
+
+
+def _paint(text: str, colour: str | None) -> str:
+    return click.style(text, colour) if colour and text else text
+
+
+def _printable(text: str) -> str:
+    """Names and annotations are anyone's, and must not drive the terminal."""
+    if text.replace(_GLUE, " ").isprintable():
+        return text
+    return "".join(each if each.isprintable() or each == _GLUE else repr(each)[1:-1] for each in text)

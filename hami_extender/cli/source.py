@@ -1,0 +1,107 @@
+"""Where an offline command gets its cluster and workloads, by the flags that they all take."""
+
+import functools
+import gc
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+from attrs import evolve, frozen
+
+from hami_extender.cli.options import decision_options
+from hami_extender.cli.overrides import DECISION_FLAGS, overridden
+from hami_extender.cli.page import progress_bar, warn
+from hami_extender.model.fields import Json
+from hami_extender.offline.cluster import Cluster
+from hami_extender.offline.files import STDIN
+from hami_extender.offline.snapshot import Snapshot, load_snapshot
+from hami_extender.offline.workloads import Workload, load_workloads
+
+
+@frozen(kw_only=True)
+class Source:
+    snapshots: Sequence[str]
+    kubeconfig: str | None
+    context: str | None
+    namespace: str | None
+    as_json: bool
+    flags: Json
+
+    def snapshot(self) -> Snapshot:
+        with progress_bar("Reading the cluster"):
+            return self._read()
+
+    def cluster(self) -> Cluster:
+        with progress_bar("Reading the cluster"):
+            return Cluster(self._read())
+
+    def default_namespace(self) -> str:
+        if self.namespace or self.snapshots:
+            return self.namespace or "default"
+        from hami_extender.cli.live import context_namespace
+
+        return context_namespace(self.kubeconfig, self.context) or "default"
+
+    def workloads(self, files: Sequence[str], cluster: Cluster) -> Sequence[Workload]:
+        if [*self.snapshots, *files].count(STDIN) > 1:
+            raise click.UsageError("Standard input can be read only once.")
+        manifests = load_workloads(
+            files, cluster, namespace=self.namespace, default_namespace=self.default_namespace()
+        )
+        for note in manifests.notes:
+            warn(note)
+        return manifests.workloads
+
+    def _read(self) -> Snapshot:
+        if self.snapshots:
+            snapshot = load_snapshot(self.snapshots)
+            return evolve(snapshot, setup=overridden(snapshot.setup, self.flags))
+        # Only here, since the API client takes longer to import than most snapshots take to read.
+        import asyncio
+
+        from hami_extender.cli.live import capture
+
+        return asyncio.run(capture(self.kubeconfig, self.context, self.flags))
+
+
+def offline_command(function: Callable[..., bool]) -> Callable[..., None]:
+    """Adds the shared flags, passes them as a `Source`, and makes the answer, yes or no, the exit status."""
+
+    @click.option(
+        "--snapshot",
+        "snapshots",
+        multiple=True,
+        metavar="FILE",
+        help="Read this, not the live cluster. Repeatable; - is standard input.",
+    )
+    @click.option("--kubeconfig", metavar="FILE", help="As with kubectl.")
+    @click.option("--context", metavar="NAME", help="As with kubectl.")
+    @click.option("-n", "--namespace", metavar="NAME", help="As with kubectl.")
+    @click.option("-o", "--output", type=click.Choice(["json"]), help="Print JSON, not text.")
+    @decision_options()
+    @functools.wraps(function)
+    def run(
+        snapshots: Sequence[str],
+        kubeconfig: str | None,
+        context: str | None,
+        namespace: str | None,
+        output: str | None,
+        **rest: Any,
+    ) -> None:
+        source = Source(
+            snapshots=snapshots,
+            kubeconfig=kubeconfig,
+            context=context,
+            namespace=namespace,
+            as_json=output == "json",
+            flags={name: rest.pop(name) for name in DECISION_FLAGS},
+        )
+        # A large cluster is millions of objects and no cycles: collecting would double the time.
+        gc.disable()
+        try:
+            yes = function(source, **rest)
+        finally:
+            gc.enable()
+        click.get_current_context().exit(0 if yes else 1)
+
+    return run

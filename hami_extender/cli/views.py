@@ -1,0 +1,85 @@
+"""The parts of a page that several commands show."""
+
+from collections.abc import Mapping, Sequence
+
+from hami_extender.cli.page import Cell, Page, Tinted, counted, some_of, unbroken
+from hami_extender.offline.hosts import NOT_CHECKED
+from hami_extender.offline.replay import Outcome, Replay
+from hami_extender.offline.usage import QuotaUsage, Share, VendorUsage
+
+
+def percent(part: int, whole: int) -> str:
+    return f"{part / whole:.1%}" if whole else "-"
+
+
+def amounts(memory: int, cores: int) -> str:
+    return unbroken(f"{memory} MiB, {counted(cores, 'core')}" if cores else f"{memory} MiB")
+
+
+def cards_text(cards: Sequence[Share]) -> str:
+    several = len({share.container for share in cards}) > 1
+    return ", ".join(
+        f"{share.card} ({f'{share.container}: ' if several else ''}{amounts(share.memory, share.cores)})"
+        for share in cards
+    )
+
+
+def reasons_text(reasons: Mapping[str, int], most: int | None = None) -> str:
+    return some_of([f"{reason} ({counted(nodes, 'node')})" for reason, nodes in reasons.items()], most)
+
+
+def show_outcomes(page: Page, result: Replay) -> None:
+    page.table([_outcome_row(each) for each in result.outcomes], ["POD", "NODE", "CARDS, OR WHY NOT"])
+
+
+def show_left_out(page: Page, result: Replay) -> None:
+    for cause, count in result.left_out.items():
+        page.text(f"Left out {counted(count, 'pod')}: {cause}.")
+
+
+def show_utilisation(page: Page, vendors: Sequence[VendorUsage]) -> None:
+    rows = [
+        [
+            each.vendor,
+            f"{each.cards - each.idle_cards}/{each.cards}",
+            percent(each.used.memory, each.total.memory),
+            percent(each.used.cores, each.total.cores),
+            f"{each.stranded_memory} MiB",
+        ]
+        for each in vendors
+    ]
+    page.gap()
+    page.table(rows, ["VENDOR", "CARDS IN USE", "MEMORY", "CORES", "STRANDED MEMORY"])
+
+
+def show_quotas(page: Page, quotas: Sequence[QuotaUsage], *, most_pods: int | None = 0) -> None:
+    """With as many of the pods charged to each as are asked for; None is all."""
+    page.gap()
+    if most_pods == 0:
+        rows = [[f"{each.namespace}/{each.name}", each.key, _quota_use(each)] for each in quotas]
+        page.table(rows, ["QUOTA", "KEY", "USED"])
+        return
+    for quota in quotas:
+        page.heading(f"Quota {quota.namespace}/{quota.name}, {quota.key}")
+        page.table([[page.bar(quota.used, quota.limit), _quota_use(quota)]], indent=2)
+        page.table([[each.pod, f"{each.amount} {quota.unit}"] for each in quota.pods[:most_pods]], indent=2)
+        if more := len(quota.pods) - len(quota.pods[:most_pods]):
+            page.text(f"and {counted(more, 'more pod')}", indent=2)
+
+
+def show_not_checked(page: Page) -> None:
+    page.gap()
+    page.note(f"Not checked: {', '.join(NOT_CHECKED)}.")
+
+
+def _quota_use(quota: QuotaUsage) -> str:
+    left = quota.limit - quota.used
+    return f"{quota.used} of {quota.limit} {quota.unit}, {abs(left)} {'left' if left >= 0 else 'over'}"
+
+
+def _outcome_row(outcome: Outcome) -> list[Cell]:
+    if outcome.node is None:
+        why = outcome.message or reasons_text(outcome.reasons) or "there are no nodes"
+        return [outcome.pod, Tinted("-", "red"), Tinted(why, "red")]
+    evicting = f"; evicts {some_of(outcome.evicted, None)}" if outcome.evicted else ""
+    return [outcome.pod, Tinted(outcome.node, "green"), cards_text(outcome.cards) + evicting]

@@ -1,0 +1,130 @@
+"""How many more copies of a pod fit."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from enum import StrEnum
+
+from attrs import evolve, field, frozen
+
+from hami_extender.model.errors import InputError
+from hami_extender.offline.cluster import Cluster, StoredPod
+from hami_extender.offline.constraints import read_constraints
+from hami_extender.offline.replay import Progress, commonest_first, unwatched, why_not_ours
+from hami_extender.offline.subject import Subject, fit_within, no_quota
+from hami_extender.offline.workloads import named
+from hami_extender.scheduling.demand import Demand
+from hami_extender.scheduling.node_state import Claim, NodeState
+from hami_extender.scheduling.outcome import Placement
+from hami_extender.scheduling.outlook import Outlook
+from hami_extender.scheduling.place import place
+
+
+class Bound(StrEnum):
+    CARDS = "cards"
+    QUOTA = "quota"
+    NODES = "nodes"
+    """The cards would take more, but their nodes lack the CPU, memory or room for pods."""
+    REQUEST = "request"
+    """The pod would be denied or refused on any cluster."""
+
+
+@frozen
+class Capacity:
+    fits: int
+    bound: Bound
+    nodes: Mapping[str, int] = field(factory=dict)
+    """How many go on each, most first."""
+    quotas: Sequence[str] = ()
+    """Those that set the bound."""
+    message: str = ""
+
+
+def capacity(cluster: Cluster, subject: Subject, progress: Progress = unwatched) -> Capacity:
+    """It may leave the copies in the cluster."""
+    stored = subject.stored
+    if subject.denial:
+        return Capacity(0, Bound.REQUEST, message=f"denied at admission: {subject.denial}")
+    if cause := why_not_ours(cluster, stored):
+        raise InputError(f"{subject.manifest.place}: the extender would not place {stored.pod}: {cause}")
+    try:
+        demand = cluster.scheduler.demand(stored.pod)
+    except InputError as error:
+        return Capacity(0, Bound.REQUEST, message=str(error))
+    if any(room.limited for room in Outlook(cluster.ledger, demand).rooms.values()):
+        return _under_quota(cluster, stored, demand, progress)
+    return _node_by_node(cluster, stored, demand, progress)
+
+
+def _under_quota(cluster: Cluster, stored: StoredPod, demand: Demand, progress: Progress) -> Capacity:
+    """What a copy is charged can depend on its card, so they go in the scheduler's own order."""
+    placed: Counter[str] = Counter()
+    nodes = cluster.candidates(stored)
+    while placement := cluster.scheduler.best_fit(demand, nodes):
+        cluster.bind(
+            named(stored, f"{stored.pod.name} {placed.total()}"), placement
+        )  # No real name has a space.
+        placed[placement.node] += 1
+        if not cluster.hosts.copies(placement.node, stored.need):
+            nodes.remove(placement.node)
+        progress(placed.total(), 0)
+    if placement := fit_within(cluster, demand, nodes, no_quota(demand)):
+        misfit = cluster.scheduler.place_on(demand, placement.node)
+        assert misfit is not None and not isinstance(misfit, Placement), "under quota it fitted nowhere"
+        names = {f"{stored.pod.namespace}/{each.quota}" for each in misfit.rejections if each.quota}
+        return evolve(_result(placed, Bound.QUOTA), quotas=sorted(names))
+    cards_left = cluster.scheduler.best_fit(demand, _allowed(cluster, stored))
+    return _result(placed, Bound.NODES if cards_left else Bound.CARDS)
+
+
+def _node_by_node(cluster: Cluster, stored: StoredPod, demand: Demand, progress: Progress) -> Capacity:
+    """Without a quota no node bears on another, and nodes that are alike take as many."""
+    placed: Counter[str] = Counter()
+    known: dict[Hashable, int] = {}
+    bound, states = Bound.CARDS, list(filter(None, map(cluster.ledger.state, _allowed(cluster, stored))))
+    for done, state in enumerate(states, 1):
+        room = cluster.hosts.copies(state.name, stored.need)
+        if (key := (_likeness(state, demand), room)) not in known:
+            known[key] = _fill(cluster, demand, state, room + 1)
+        placed[state.name] = int(min(known[key], room))
+        bound = Bound.NODES if known[key] > room else bound
+        progress(done, len(states))
+    return _result(placed, bound)
+
+
+def _fill(cluster: Cluster, demand: Demand, state: NodeState, most: float) -> int:
+    claims, rooms, count = list(cluster.ledger.claims_on(state.name)), no_quota(demand), 0
+    while count < most and isinstance(placement := place(demand, state, rooms), Placement):
+        count += 1
+        claims.append(Claim(evolve(demand.pod, uid=f"copy {count}"), state.name, placement.allocation))
+        state = cluster.ledger.state_with(state.name, claims)
+    return count
+
+
+def _likeness(state: NodeState, demand: Demand) -> Hashable:
+    """All that a decision can see of a node, but for names and ids that the pod does not select by."""
+    if any(step.request.selector.names_ids for step in demand.steps):
+        return state.name
+    pools = [state.pools.get(vendor.word) for vendor in demand.requests]
+    return tuple(
+        pool
+        and (
+            evolve(pool.inventory, node="", cards=()),
+            *(
+                (
+                    evolve(each.card, id=""),
+                    each.used,
+                    *((evolve(holder.grant, card=""), holder.running) for holder in each.holders),
+                )
+                for each in pool.cards
+            ),
+        )
+        for pool in pools
+    )
+
+
+def _allowed(cluster: Cluster, stored: StoredPod) -> list[str]:
+    return cluster.hosts.allowed(read_constraints(stored.item.raw["spec"]))
+
+
+def _result(placed: Counter[str], bound: Bound) -> Capacity:
+    return Capacity(placed.total(), bound, commonest_first(placed))

@@ -1,0 +1,136 @@
+"""The nodes that a pod may run on, by kube-scheduler's rules for selectors, affinity and taints."""
+
+import re
+from collections.abc import Mapping
+
+from attrs import frozen
+
+from hami_extender.model.errors import Malformed, quoted
+from hami_extender.model.fields import Json, objects, optional, required, section, texts
+
+_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
+_INTEGER = re.compile(r"[+-]?\d{1,19}", re.ASCII)
+
+
+@frozen
+class Taint:
+    key: str
+    value: str
+    effect: str
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+
+
+@frozen
+class Host:
+    """What the rules can ask about a node."""
+
+    name: str
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...]
+    """Those that keep pods off."""
+
+
+@frozen
+class Toleration:
+    key: str
+    operator: str
+    value: str
+    effect: str
+
+    def covers(self, taint: Taint) -> bool:
+        applies = self.effect in ("", taint.effect) and self.key in ("", taint.key)
+        return applies and _compares(self.operator or "Equal", taint.value, (self.value,))
+
+
+@frozen
+class Requirement:
+    key: str
+    operator: str
+    values: tuple[str, ...]
+    on_name: bool
+    """It comes from `matchFields`, whose only field is the node's name."""
+
+    def matches(self, host: Host) -> bool:
+        return _compares(self.operator, host.name if self.on_name else host.labels.get(self.key), self.values)
+
+
+@frozen
+class Constraints:
+    selector: tuple[tuple[str, str], ...]
+    affinity: tuple[tuple[Requirement, ...], ...] | None
+    """A node must meet all of one term."""
+    tolerations: tuple[Toleration, ...]
+
+    def objection(self, host: Host) -> str | None:
+        for taint in host.taints:
+            if not any(toleration.covers(taint) for toleration in self.tolerations):
+                return "cordoned" if taint == CORDON else f"untolerated taint {taint}"
+        for key, value in self.selector:
+            if host.labels.get(key) != value:
+                return f"outside nodeSelector {key}={value}"
+        if self.affinity is not None and not any(
+            term and all(requirement.matches(host) for requirement in term) for term in self.affinity
+        ):
+            return "outside the required node affinity"
+        return None
+
+
+def read_host(raw: Json) -> Host:
+    metadata, spec = section(raw, "metadata"), section(raw, "spec")
+    taints = [CORDON] if optional(spec, "unschedulable", False) else []
+    taints += [
+        Taint(required(each, "key", str), _text(each, "value"), effect)
+        for each in objects(spec, "taints")
+        if (effect := required(each, "effect", str)) != "PreferNoSchedule"
+    ]
+    return Host(required(metadata, "name", str), texts(metadata, "labels"), tuple(taints))
+
+
+def read_constraints(spec: Json) -> Constraints:
+    affinity = section(section(spec, "affinity"), "nodeAffinity")
+    needed = section(affinity, "requiredDuringSchedulingIgnoredDuringExecution")
+    return Constraints(
+        tuple(sorted(texts(spec, "nodeSelector").items())),
+        tuple(map(_read_term, objects(needed, "nodeSelectorTerms"))) if needed else None,
+        tuple(
+            Toleration(*(_text(each, key) for key in ("key", "operator", "value", "effect")))
+            for each in objects(spec, "tolerations")
+        ),
+    )
+
+
+def _read_term(term: Json) -> tuple[Requirement, ...]:
+    requirements = []
+    for group in ("matchExpressions", "matchFields"):
+        for each in objects(term, group):
+            if (operator := required(each, "operator", str)) not in _OPERATORS:
+                raise Malformed(f"the operator {quoted(operator)} is none of {', '.join(_OPERATORS)}")
+            values = tuple(map(str, optional(each, "values", list[object]())))
+            requirements.append(
+                Requirement(required(each, "key", str), operator, values, group == "matchFields")
+            )
+    return tuple(requirements)
+
+
+def _text(parent: Json, key: str) -> str:
+    """As written, where YAML has taken an unquoted value for a number or a boolean."""
+    value = parent.get(key)
+    return str(value).lower() if isinstance(value, int) else optional(parent, key, "")
+
+
+def _compares(operator: str, found: str | None, values: tuple[str, ...]) -> bool:
+    match operator, values:
+        case "In" | "Equal", _:
+            return found in values
+        case "NotIn", _:
+            return found not in values
+        case "Exists" | "DoesNotExist", _:
+            return (found is not None) == (operator == "Exists")
+        case "Gt" | "Lt", [bound] if found and _INTEGER.fullmatch(found) and _INTEGER.fullmatch(bound):
+            return int(found) > int(bound) if operator == "Gt" else int(found) < int(bound)
+    return False

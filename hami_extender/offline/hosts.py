@@ -1,0 +1,140 @@
+"""Narrowing the nodes as kube-scheduler would before it calls the extender."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from attrs import evolve
+from numpy.typing import NDArray
+
+from hami_extender.model.errors import Malformed, quoted
+from hami_extender.model.fields import Json, section
+from hami_extender.model.pod import Role, declared_containers
+from hami_extender.model.quantity import parse_quantity
+from hami_extender.offline.constraints import CORDON, Constraints, Host
+
+NOT_CHECKED = (
+    "volumes",
+    "pod affinity",
+    "topology spread",
+    "host ports",
+    "LimitRange defaults",
+    "quotas on CPU and memory",
+    "other resources",
+)
+
+_SHORTAGES = np.array(["too little CPU", "too little host memory", "too many pods"], object)
+_SCALES = {"cpu": 1000, "memory": 1, "pods": 1}
+_LARGEST = 2**63 - 1
+
+
+class Room(NamedTuple):
+    """Millicores, bytes and pods."""
+
+    cpu: float
+    memory: float
+    pods: float = 1
+
+
+def read_allocatable(node: Json) -> Room:
+    """A node written by hand may state no amount, and then it has no limit."""
+    amounts = section(section(node, "status"), "capacity") | section(section(node, "status"), "allocatable")
+    return Room(*(_amount(name, str(amounts[name])) if name in amounts else math.inf for name in _SCALES))
+
+
+def read_requests(spec: Json) -> Room:
+    containers = [(_requested(each), role) for each, role in declared_containers(spec)]
+    whole_pod, overhead = _requested(spec), section(spec, "overhead")
+
+    def amount(name: str) -> int:
+        if name in whole_pod:
+            containers_need = _amount(name, str(whole_pod[name]))
+        else:
+            containers_need = _peak(
+                (_amount(name, str(each.get(name) or 0)), role) for each, role in containers
+            )
+        return containers_need + _amount(name, str(overhead.get(name) or 0))
+
+    return Room(amount("cpu"), amount("memory"))
+
+
+class _Verdicts(NamedTuple):
+    allowed: NDArray[np.bool_]
+    objections: NDArray[np.object_]
+
+
+class Hosts:
+    """Every node, with the room that its pods leave."""
+
+    def __init__(self, nodes: Sequence[tuple[Host, Room]]) -> None:
+        self._hosts = [host for host, _ in nodes]
+        self._rows = {host.name: row for row, host in enumerate(self._hosts)}
+        self._names = np.array(list(self._rows), object)
+        self._free = np.array([room for _, room in nodes], np.float64).reshape(-1, len(_SCALES))
+        self._known: dict[Constraints, _Verdicts] = {}
+
+    def occupy(self, node: str, need: Room) -> None:
+        if node in self._rows:
+            self._free[self._rows[node]] -= need
+
+    def vacate(self, node: str, need: Room) -> None:
+        if node in self._rows:
+            self._free[self._rows[node]] += need
+
+    def cordon(self, node: str) -> None:
+        host = self._hosts[self._rows[node]]
+        self._hosts[self._rows[node]] = evolve(host, taints=(CORDON, *host.taints))
+        self._known.clear()
+
+    def allowed(self, constraints: Constraints) -> list[str]:
+        """The nodes that would be candidates if they had the room."""
+        return list(self._names[self._verdicts(constraints).allowed])
+
+    def candidates(self, constraints: Constraints, need: Room) -> list[str]:
+        return list(self._names[self._verdicts(constraints).allowed & ~self._lacking(need).any(axis=1)])
+
+    def objections(self, constraints: Constraints, need: Room) -> dict[str, str]:
+        """The first cause for each node that is not a candidate."""
+        (allowed, objections), lacking = self._verdicts(constraints), self._lacking(need)
+        causes = np.where(allowed, _SHORTAGES[lacking.argmax(axis=1)], objections)
+        ruled_out = ~allowed | lacking.any(axis=1)
+        return dict(zip(self._names[ruled_out], causes[ruled_out], strict=True))
+
+    def copies(self, node: str, need: Room) -> float:
+        """How many such pods the node has room for, which may be infinity."""
+        free = self._free[self._rows[node]].tolist()
+        return max(
+            0.0, min(float(np.floor(have / part)) for have, part in zip(free, need, strict=True) if part)
+        )
+
+    def _lacking(self, need: Room) -> NDArray[np.bool_]:
+        # A pod that asks for none of something fits even where it is overbooked.
+        return self._free < np.array([part or -math.inf for part in need])
+
+    def _verdicts(self, constraints: Constraints) -> _Verdicts:
+        if constraints not in self._known:
+            objections = np.array([constraints.objection(host) for host in self._hosts], object)
+            self._known[constraints] = _Verdicts(~objections.astype(np.bool_), objections)
+        return self._known[constraints]
+
+
+def _requested(holder: Json) -> Json:
+    resources = section(holder, "resources")
+    return section(resources, "limits") | section(resources, "requests")
+
+
+def _peak(amounts: Iterable[tuple[int, Role]]) -> int:
+    lasting = peak = 0
+    for amount, role in amounts:
+        peak = max(peak, lasting + amount)
+        lasting += 0 if role is Role.INIT else amount
+    return peak
+
+
+@lru_cache(maxsize=4096)
+def _amount(resource: str, text: str) -> int:
+    if not 0 <= (amount := math.ceil(parse_quantity(text) * _SCALES[resource])) <= _LARGEST:
+        raise Malformed(f"{resource} {quoted(text)} is out of range")
+    return amount

@@ -1,0 +1,221 @@
+"""The smallest changes that would let a refused pod in. Each is tried before it is offered."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator, Mapping
+
+from attrs import evolve, frozen
+
+from hami_extender.model.errors import InputError
+from hami_extender.model.grant import charge
+from hami_extender.model.rejection import Unit
+from hami_extender.offline.cluster import Cluster
+from hami_extender.offline.files import Item
+from hami_extender.offline.subject import Subject, fit_within, no_quota
+from hami_extender.offline.usage import FIGURES, Figure
+from hami_extender.offline.workloads import admitted
+from hami_extender.scheduling.admission import Admitted
+from hami_extender.scheduling.demand import Demand
+from hami_extender.scheduling.outcome import Placement
+from hami_extender.scheduling.outlook import Outlook
+from hami_extender.scheduling.quota import Allowance, Headroom, limits
+from hami_extender.vendors.base import Vendor
+from hami_extender.vendors.draft import PodDraft
+
+_UNITS = {**FIGURES, "count": Unit.CARDS}
+_MOST_SIZES_TRIED = 256
+_MOST_CAUSES_TRIED = 10
+
+Caps = Mapping[Figure, int]
+"""The most that a container may ask, by figure or `count`, in the resource's own unit."""
+
+
+@frozen
+class Remedy:
+    kind: str
+    """`request`, `quota`, `annotation` or `node`."""
+    change: str
+    node: str
+    """Where the pod then fits."""
+    amounts: Mapping[str, int] | None = None
+    """The new values, by resource or by `quota name: key`."""
+
+
+def remedies(cluster: Cluster, subject: Subject, demand: Demand) -> list[Remedy]:
+    trial = _Trial(cluster, subject, demand)
+    smaller = [remedy for vendor in demand.requests for remedy in trial.smaller_requests(vendor)]
+    return [*smaller, *trial.more_quota(), *trial.fewer_annotations(), *trial.other_nodes()]
+
+
+def _largest(works: Callable[[int], object], low: int, high: int) -> int | None:
+    """By bisection. Only a value that was seen to work is returned."""
+    if high < low or not works(low):
+        return None
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if works(middle) else (low, middle - 1)
+    return low
+
+
+class _Trial:
+    def __init__(self, cluster: Cluster, subject: Subject, demand: Demand) -> None:
+        self._cluster, self._subject, self._demand = cluster, subject, demand
+        self._nodes = cluster.candidates(subject.stored)
+        # A second pass of admission can deny what the first wrote, and would then rule out every change.
+        self._readmit = isinstance(admitted(subject.manifest, cluster), Admitted)
+
+    def smaller_requests(self, vendor: Vendor) -> list[Remedy]:
+        """Less of one thing if that will do, or else of several."""
+        ceilings = self._ceilings(vendor)
+        single = [self._shrink(vendor, {figure: most}) for figure, most in ceilings.items()]
+        shares = {figure: most for figure, most in ceilings.items() if figure != "count"}
+        if any(single):
+            return list(filter(None, single))
+        together = self._shrink(vendor, shares) or self._shrink(vendor, ceilings)
+        return [together] if together else []
+
+    def more_quota(self) -> Iterator[Remedy]:
+        outlook = Outlook(self._cluster.ledger, self._demand)
+        rooms = no_quota(self._demand)
+        if not outlook.quotas or not (placement := self._fit_within(rooms)):
+            return
+        raises: list[tuple[str, str, int, int]] = []
+        for vendor in self._demand.requests:
+            for figure in FIGURES:
+                if (allowance := getattr(outlook.rooms[vendor.word], figure)) is None:
+                    continue
+                enough = getattr(charge(placement.allocation[vendor.word]), figure)
+                rooms, placement = self._tighten(
+                    rooms, vendor.word, figure, allowance.left, enough, placement
+                )
+                raises += self._raises(outlook, vendor, figure, getattr(rooms[vendor.word], figure).left)
+        if raises:
+            change = " and ".join(
+                f"{more} more quota ({key}: {new} in {self._demand.pod.namespace}/{name})"
+                for name, key, more, new in raises
+            )
+            yield Remedy(
+                "quota",
+                f"with {change}",
+                placement.node,
+                {f"{name}: {key}": new for name, key, _, new in raises},
+            )
+
+    def fewer_annotations(self) -> Iterator[Remedy]:
+        for key in sorted(self._demand.pod.annotations.keys() - self._cluster.vendors.written_keys):
+            draft = self._draft()
+            draft.forget(frozenset({key}))
+            if placement := self._fit(draft, readmit=self._readmit):
+                yield Remedy("annotation", f"without the annotation {key}", placement.node)
+
+    def other_nodes(self) -> Iterator[Remedy]:
+        """Nodes whose cards would do, if kube-scheduler offered them."""
+        by_cause: dict[str, list[str]] = {}
+        for node, cause in self._cluster.objections(self._subject.stored).items():
+            by_cause.setdefault(cause, []).append(node)
+        for cause in sorted(by_cause, key=lambda each: (-len(by_cause[each]), each))[:_MOST_CAUSES_TRIED]:
+            if placement := self._cluster.scheduler.best_fit(self._demand, by_cause[cause]):
+                yield Remedy("node", f"if that node were not ruled out: {cause}", placement.node)
+
+    def _ceilings(self, vendor: Vendor) -> dict[Figure, int]:
+        """For each resource that can be lowered, the most that is worth trying."""
+        inventories = [
+            each[vendor.word] for each in self._cluster.ledger.inventories.values() if vendor.word in each
+        ]
+        largest = max((card.total.memory for each in inventories for card in each.cards), default=0)
+        requests = self._demand.requests[vendor]
+        ceilings = {
+            "memory": largest // vendor.resources.memory_unit,
+            "cores": max(request.cores for request in requests),
+            "count": max(request.count for request in requests),
+        }
+        return {
+            figure: most for figure, most in ceilings.items() if getattr(vendor.resources, figure) and most
+        }
+
+    def _shrink(self, vendor: Vendor, ceilings: Caps) -> Remedy | None:
+        """Start each figure at 1, and raise them in turn as far as the pod still fits."""
+        caps = dict.fromkeys(ceilings, 1)
+        for figure, ceiling in ceilings.items():
+            if (most := self._most(vendor, caps, figure, ceiling)) is None:
+                return None
+            caps[figure] = most
+        if not (placement := self._fit(self._capped(vendor, caps), readmit=self._readmit)):
+            return None
+        amounts = {getattr(vendor.resources, figure): cap for figure, cap in caps.items()}
+        sizes = " and ".join(
+            f"{cap * vendor.resources.memory_unit if figure == 'memory' else cap} {_UNITS[figure]}"
+            for figure, cap in caps.items()
+        )
+        each = " in each container" if len(self._demand.requests[vendor]) > 1 else ""
+        written = ", ".join(f"{resource}: {amount}" for resource, amount in amounts.items())
+        return Remedy("request", f"with at most {sizes}{each} ({written})", placement.node, amounts)
+
+    def _most(self, vendor: Vendor, caps: Caps, figure: Figure, ceiling: int) -> int | None:
+        def fits(cap: int, readmit: bool = False) -> Placement | None:
+            return self._fit(self._capped(vendor, {**caps, figure: cap}), readmit=readmit)
+
+        if (most := _largest(fits, 1, ceiling)) is None or not self._readmit:
+            return most
+        # Admission may allow only some sizes, which bisection would miss.
+        return next((cap for cap in range(most, 0, -1)[:_MOST_SIZES_TRIED] if fits(cap, True)), None)
+
+    def _capped(self, vendor: Vendor, caps: Caps) -> PodDraft:
+        draft = self._draft()
+        for step in self._demand.steps:
+            if step.vendor is vendor:
+                container = draft.containers[step.position]
+                for figure, cap in caps.items():
+                    resource = getattr(vendor.resources, figure)
+                    container.set_amount(resource, min(container.current.amount(resource) or cap, cap))
+        return draft
+
+    def _draft(self) -> PodDraft:
+        return PodDraft(copy.deepcopy(self._subject.stored.item.raw))
+
+    def _fit(self, draft: PodDraft, *, readmit: bool) -> Placement | None:
+        cluster, raw = self._cluster, draft.raw
+        if readmit:
+            if not isinstance(verdict := admitted(Item(raw, ""), cluster), Admitted):
+                return None
+            raw = verdict.pod
+        try:
+            demand = cluster.scheduler.demand(cluster.vendors.read_pod(raw))
+        except InputError:
+            return None
+        return cluster.scheduler.best_fit(demand, self._nodes) if demand.steps else None
+
+    def _fit_within(self, rooms: Mapping[str, Headroom]) -> Placement | None:
+        return fit_within(self._cluster, self._demand, self._nodes, rooms)
+
+    def _tighten(
+        self,
+        rooms: dict[str, Headroom],
+        word: str,
+        figure: Figure,
+        left: int,
+        enough: int,
+        placement: Placement,
+    ) -> tuple[dict[str, Headroom], Placement]:
+        """The least allowance of one figure, from what is left upwards, with which the pod still fits."""
+
+        def with_allowance(amount: int) -> dict[str, Headroom]:
+            return rooms | {word: evolve(rooms[word], **{figure: Allowance(amount, "")})}
+
+        enough = max(enough, left)
+        spare = _largest(lambda less: self._fit_within(with_allowance(enough - less)), 0, enough - left) or 0
+        tightest = with_allowance(enough - spare)
+        return tightest, self._fit_within(tightest) or placement
+
+    def _raises(
+        self, outlook: Outlook, vendor: Vendor, figure: Figure, needed: int
+    ) -> Iterator[tuple[str, str, int, int]]:
+        """Each quota that leaves less than is needed: its name, key, increase and new limit, as written."""
+        resource = getattr(vendor.resources, figure)
+        unit = vendor.resources.memory_unit if figure == "memory" else 1
+        for quota in outlook.quotas:
+            limit = dict(zip(FIGURES, limits(quota, vendor.resources), strict=True))[figure]
+            wanted = getattr(self._cluster.ledger.charged(quota, vendor.word), figure) + needed
+            if limit is not None and wanted > limit:
+                new = math.ceil(wanted / unit)
+                yield quota.name, f"limits.{resource}", new - limit // unit, new

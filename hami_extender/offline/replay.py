@@ -1,0 +1,183 @@
+"""Placing pods one after another, as kube-scheduler and the service would."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from attrs import evolve, field, frozen
+
+from hami_extender.model.errors import InputError, quoted
+from hami_extender.offline.cluster import Cluster, StoredPod
+from hami_extender.offline.files import Item
+from hami_extender.offline.usage import Share, shares
+from hami_extender.offline.workloads import Workload, admitted, named
+from hami_extender.scheduling.admission import Denied
+from hami_extender.scheduling.outcome import UNREGISTERED, Placement, Refusal
+
+Progress = Callable[[int, int], None]
+"""Is told how much of the work is done, and how much there is."""
+
+NO_DEVICES = "it asks for no device"
+
+
+def unwatched(done: int, total: int) -> None:
+    """The `Progress` of work that nobody waits for."""
+
+
+@frozen
+class Outcome:
+    namespace: str
+    name: str
+    node: str | None = None
+    cards: Sequence[Share] = ()
+    reasons: Mapping[str, int] = field(factory=dict)
+    """Why not, with the number of nodes on which each came up."""
+    message: str = ""
+    """Why not, where no node was tried or the pod lost its place again."""
+    evicted: Sequence[str] = ()
+    """The pods that made way for it."""
+
+    @property
+    def pod(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@frozen
+class Replay:
+    outcomes: Sequence[Outcome]
+    left_out: Mapping[str, int]
+    """How many pods were not tried, by cause."""
+
+
+def replay(
+    cluster: Cluster,
+    workloads: Sequence[Workload] = (),
+    *,
+    preemption: bool = False,
+    progress: Progress = unwatched,
+) -> Replay:
+    """The pending pods, then the workloads. The cluster is left as they leave it."""
+    pending = in_queue_order(
+        each
+        for each in cluster.pods.values()
+        if not (each.pod.node or each.pod.finished or each.pod.deleting)
+    )
+    run = _Run(cluster, preemption, progress, len(pending) + sum(each.replicas for each in workloads))
+    for stored in pending:
+        run.schedule(stored)
+    for workload in workloads:
+        run.create(workload)
+    return Replay(list(run.outcomes.values()), dict(run.left_out))
+
+
+def drain(cluster: Cluster, node: str) -> Replay:
+    """Cordon the node, take its device pods off, and place them again."""
+    if node not in cluster.scheduler.roster.nodes:
+        raise InputError(f"there is no node {quoted(node)}")
+    cluster.hosts.cordon(node)
+    run, leaving = _Run(cluster), []
+    for stored in [each for each in cluster.pods.values() if each.pod.node == node and not each.pod.finished]:
+        if stored.pod.uid not in cluster.ledger.bound and not _names_devices(cluster, stored):
+            continue
+        if stored.owner_kinds & {"DaemonSet", "Node"}:
+            run.left_out["a drain leaves DaemonSet and static pods"] += 1
+        elif stored.pod.deleting:
+            cluster.remove(stored.pod)
+            run.left_out["it is terminating already"] += 1
+        else:
+            leaving.append(cluster.unbind(stored))
+    for stored in in_queue_order(leaving):
+        run.schedule(stored)
+    return Replay(list(run.outcomes.values()), dict(run.left_out))
+
+
+def in_queue_order(pods: Iterable[StoredPod]) -> list[StoredPod]:
+    return sorted(pods, key=lambda each: (-each.pod.priority, each.pod.created, str(each.pod)))
+
+
+def why_not_ours(cluster: Cluster, stored: StoredPod) -> str | None:
+    """What keeps an unbound pod from the extender's decision, if anything does."""
+    ours, named_by_pod = cluster.scheduler.settings.scheduler_name, stored.pod.scheduler_name
+    if not _names_devices(cluster, stored):
+        return NO_DEVICES
+    if ours and named_by_pod not in ("", ours):
+        return f"its schedulerName is {named_by_pod}, not {ours}"
+    return "it has scheduling gates" if stored.item.raw["spec"].get("schedulingGates") else None
+
+
+def refusal_reasons(refusal: Refusal, objections: Mapping[str, str]) -> dict[str, int]:
+    """The number of nodes for each reason: the cards' reasons first, then those of whole nodes."""
+    by_cards, by_nodes = Counter[str](), Counter(objections.values())
+    by_nodes[UNREGISTERED] = len(refusal.messages) - sum(refusal.tallies.values())
+    for tally, nodes in refusal.tallies.items():
+        by_cards.update({reason.value: nodes for reason, _ in tally.counts})
+        by_nodes[f"no {tally.word} cards"] += 0 if tally.counts else nodes
+    return commonest_first(by_cards) | commonest_first(by_nodes)
+
+
+def commonest_first(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted((+counts).items(), key=lambda each: (-each[1], each[0])))
+
+
+def _names_devices(cluster: Cluster, stored: StoredPod) -> bool:
+    try:
+        return bool(cluster.scheduler.demand(stored.pod).steps)
+    except InputError:
+        return True
+
+
+class _Run:
+    def __init__(
+        self, cluster: Cluster, preemption: bool = False, progress: Progress = unwatched, total: int = 0
+    ) -> None:
+        self._cluster, self._preemption = cluster, preemption
+        self._progress, self._total = progress, total
+        self.outcomes: dict[str, Outcome] = {}
+        self.left_out: Counter[str] = Counter()
+
+    def __contains__(self, pod: object) -> bool:
+        return pod in self._cluster.pods or pod in self.outcomes
+
+    def create(self, workload: Workload) -> None:
+        for name, arrival in self._arrivals(workload):
+            if isinstance(arrival, Denied):
+                message = f"denied at admission: {arrival.reason}"
+                self._record(Outcome(workload.template.namespace, name, message=message))
+            else:
+                self._cluster.add(arrival)
+                self.schedule(arrival)
+
+    def schedule(self, stored: StoredPod) -> None:
+        if cause := why_not_ours(self._cluster, stored):
+            self.left_out[cause] += 1
+        else:
+            self._record(self._place(stored))
+
+    def _arrivals(self, workload: Workload) -> Iterator[tuple[str, StoredPod | Denied]]:
+        cluster, template = self._cluster, workload.template
+        verdict = admitted(template, cluster)
+        like = verdict if isinstance(verdict, Denied) else cluster.read(Item(verdict.pod, template.place))
+        for name in workload.names(self):
+            if template.namespace in cluster.ledger.quotas:  # Only quota can tell one replica from the next.
+                verdict = admitted(template, cluster, under_quota=True)
+            if isinstance(verdict, Denied):
+                yield name, verdict
+            elif isinstance(like, StoredPod):
+                yield name, named(like, name)
+
+    def _place(self, stored: StoredPod) -> Outcome:
+        cluster, outcome = self._cluster, Outcome(stored.pod.namespace, stored.pod.name)
+        try:
+            demand = cluster.scheduler.demand(stored.pod)
+        except InputError as error:
+            return evolve(outcome, message=str(error))
+        nodes = cluster.candidates(stored)
+        decision = cluster.scheduler.decide(demand, nodes)
+        # PREEMPT
+        if not isinstance(decision, Placement):
+            return evolve(outcome, reasons=refusal_reasons(decision, cluster.objections(stored)))
+        cluster.bind(stored, decision)
+        return evolve(outcome, node=decision.node, cards=shares(stored.pod, decision.allocation))
+
+    def _record(self, outcome: Outcome) -> None:
+        self.outcomes[outcome.pod] = outcome
+        self._progress(len(self.outcomes) + self.left_out.total(), self._total)

@@ -1,0 +1,151 @@
+"""Converts the openb GPU-sharing trace, and replays it under each policy.
+
+The trace is Alibaba's cluster-trace-gpu-v2023, from Weng et al., "Beware of Fragmentation: Scheduling
+GPU-Sharing Workloads with Fragmentation Gradient Descent", USENIX ATC 2023. It is not shipped: give the
+folder that holds its two CSV files. Pods without a GPU never reach an extender, and are left out.
+"""
+
+import csv
+import itertools
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+Json = dict[str, Any]
+Row = dict[str, str]
+
+NODES, PODS = "openb_node_list_gpu_node.csv", "openb_pod_list_default.csv"
+# The trace has no card memory. Requests are percentages, so these sizes do not change what fits.
+CARD_MIB = {"P100": 16384, "T4": 16384, "V100M16": 16384, "A10": 24576}
+OTHER_CARD_MIB = 32768
+POLICIES = list(itertools.product(("binpack", "spread"), ("spread", "binpack")))
+REPLAY = (Path(sys.executable).with_name("hami-extender"), "replay", "-o", "json")
+
+
+def node(row: Row) -> Json:
+    card = {
+        "count": 10,
+        "devcore": 100,
+        "type": f"NVIDIA-{row['model']}",
+        "mode": "hami-core",
+        "health": True,
+    }
+    card["devmem"] = CARD_MIB.get(row["model"], OTHER_CARD_MIB)
+    cards = [{"id": f"{row['sn']}-{index}", "index": index, **card} for index in range(int(row["gpu"]))]
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": row["sn"], "annotations": {"hami.io/node-nvidia-register": json.dumps(cards)}},
+        "status": {"allocatable": _host_resources(row)},
+    }
+
+
+def pod(row: Row, name: str) -> Json:
+    share = str(int(row["gpu_milli"]) // 10)
+    limits = {
+        "nvidia.com/gpu": row["num_gpu"],
+        "nvidia.com/gpumem-percentage": share,
+        "nvidia.com/gpucores": share,
+    }
+    annotations = {"nvidia.com/use-gputype": row["gpu_spec"].replace("|", ",")} if row["gpu_spec"] else {}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": name, "annotations": annotations},
+        "spec": {"containers": [{"name": "app", "resources": {"limits": limits | _host_resources(row)}}]},
+    }
+
+
+def demand(row: Row) -> int:
+    """In thousandths of a card."""
+    return int(row["num_gpu"]) * int(row["gpu_milli"])
+
+
+def arrivals(rows: Sequence[Row], most: float, seed: int) -> list[Row]:
+    """The paper's method: shuffle, then draw more until the next would pass this demand."""
+    rng = random.Random(seed)
+    shuffled = rng.sample(rows, len(rows))
+    drawn = itertools.chain(shuffled, iter(lambda: rng.choice(rows), None))
+    taken, total = [], 0
+    for row in drawn:
+        if (total := total + demand(row)) > most:
+            break
+        taken.append(row)
+    return taken
+
+
+def replay(folder: Path, pods: Sequence[Row], policy: tuple[str, str]) -> tuple[int, int, float]:
+    """The pods placed, their demand, and the seconds that the whole command took."""
+    flags = f"--node-scheduler-policy={policy[0]}", f"--gpu-scheduler-policy={policy[1]}"
+    began = time.perf_counter()
+    done = subprocess.run(
+        [*REPLAY, *flags, "--snapshot", folder / "nodes.json", "-f", folder / "pods.json"],
+        stdout=subprocess.PIPE,
+    )
+    seconds = time.perf_counter() - began
+    if done.returncode > 1:
+        raise click.ClickException("the replay failed")
+    outcomes = json.loads(done.stdout)["pods"]
+    placed = [row for row, outcome in zip(pods, outcomes, strict=True) if outcome["node"]]
+    return len(placed), sum(map(demand, placed)), seconds
+
+
+@click.command(help=__doc__)
+@click.argument("trace", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--demand", "percent", type=click.IntRange(1, 1000), help="Shuffle, and draw up to this % of the cards."
+)
+@click.option(
+    "--seeds", type=click.IntRange(1), default=1, help="With --demand, the mean of seeds from 42 on."
+)
+@click.option(
+    "--keep", type=click.Path(file_okay=False, path_type=Path), help="Leave the converted files here."
+)
+def main(trace: Path, percent: int | None, seeds: int, keep: Path | None) -> None:
+    nodes, rows = _read(trace / NODES), [row for row in _read(trace / PODS) if demand(row)]
+    capacity = 1000 * sum(int(row["gpu"]) for row in nodes)
+    runs = [arrivals(rows, capacity * percent / 100, 42 + n) for n in range(seeds)] if percent else [rows]
+    click.echo(
+        f"{len(nodes)} nodes, {capacity // 1000} cards, {statistics.mean(map(len, runs)):.0f} GPU pods"
+    )
+    click.echo("node policy  card policy  pods placed  allocation  seconds")
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        _write(folder / "nodes.json", [node(row) for row in nodes])
+        for policy in POLICIES:
+            results = []
+            for pods in runs:
+                _write(folder / "pods.json", [pod(row, f"{row['name']}-{n}") for n, row in enumerate(pods)])
+                results.append(replay(folder, pods, policy))
+            placed, used, seconds = map(statistics.mean, zip(*results, strict=True))
+            click.echo(
+                f"{policy[0]:11}  {policy[1]:11}  {placed:11.0f}  {used / capacity:10.2%}  {seconds:7.1f}"
+            )
+
+
+def _host_resources(row: Row) -> dict[str, str]:
+    return {"cpu": f"{row['cpu_milli']}m", "memory": f"{row['memory_mib']}Mi"}
+
+
+def _read(path: Path) -> list[Row]:
+    try:
+        return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+    except OSError as error:
+        raise click.ClickException(f"{path}: {error.strerror}") from None
+
+
+def _write(path: Path, items: list[Json]) -> None:
+    path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+
+
+if __name__ == "__main__":
+    main()
