@@ -46,6 +46,11 @@ def has_finished(raw: Json) -> bool:
     return raw.get("status", {}).get("phase") in ("Succeeded", "Failed")
 
 
+def unschedulable_message(raw: Json) -> str | None:
+    conditions = raw.get("status", {}).get("conditions") or ()
+    return next((each.get("message") for each in conditions if each.get("reason") == "Unschedulable"), None)
+
+
 async def read(api: Api, pod: PodRef) -> Json | None:
     """None if it is gone, even if another pod has its name now."""
     raw = await api.find(pod.path)

@@ -15,6 +15,7 @@ from hami_extender.scheduling.ledger import Ledger
 from hami_extender.scheduling.node_state import Claim
 from hami_extender.scheduling.outcome import Misfit, Placement, Refusal
 from hami_extender.scheduling.outlook import Outlook
+from hami_extender.scheduling.preemption import Budget, Plan, plan_preemption
 from hami_extender.scheduling.reservation import Reservation, Stage
 from hami_extender.scheduling.roster import Roster
 from hami_extender.scheduling.settings import Settings
@@ -59,6 +60,18 @@ class Scheduler:
         for node in nodes:
             imagined.set_inventories(node.name, self.vendors.survey(node, now=None).inventories)
         return try_every_node(Outlook(imagined, demand), [node.name for node in nodes])
+
+    def plan_preemption(
+        self,
+        demand: Demand,
+        nodes: Sequence[str],
+        *,
+        budgets: Sequence[Budget] = (),
+        evicted: Collection[str] = (),
+    ) -> Plan | None:
+        """Whom to evict for a pod that fits none of these nodes, if that would help."""
+        outlook = Outlook(self.ledger, demand)
+        return plan_preemption(outlook, self.search.columns, nodes, budgets=budgets, evicted=evicted)
 
     def sufficient_victims(
         self, demand: Demand, victims: Mapping[str, Collection[str]]

@@ -30,6 +30,7 @@ from hami_extender.server.binder import Binder
 from hami_extender.server.chores import Chores
 from hami_extender.server.freshness import Freshness
 from hami_extender.server.metrics import Metrics
+from hami_extender.server.preemptor import Preemptor
 from hami_extender.server.reporter import Reporter
 from hami_extender.server.standing import Standing
 from hami_extender.server.tasks import Tasks
@@ -87,6 +88,14 @@ class LiveCluster:
             lock_wait=settings.lock_wait,
             still_leading=self._standing.confirm,
         )
+        self._preemptor = Preemptor(
+            api.limited_to(*BACKGROUND_RATE),
+            scheduler,
+            self.metrics,
+            self.reporter,
+            hold_timeout=settings.hold_timeout,
+            leading=lambda: self._standing.leading,
+        )
         self._tasks = Tasks()
         self._roles_due = 0.0
 
@@ -104,6 +113,8 @@ class LiveCluster:
         self._tasks.repeat("clock", self._tick, every=0.1)
         self._tasks.repeat("orphans", self._binder.settle_orphans, every=1)
         self._tasks.repeat("wake-ups", self._wake, every=0.1)
+        if self._settings.preemption:
+            self._tasks.repeat("preemption", self._preemptor.work, every=0.05)
         self._tasks.repeat("chores", self._do_chores, every=0.5)
         self._tasks.repeat("roles", self._label_roles, every=0.5)
 
@@ -132,10 +143,11 @@ class LiveCluster:
     def filtered(self, demand: Demand, nodes: Sequence[str], refusal: Refusal | None) -> str | None:
         if refusal is None:
             self._waker.forget(demand.pod.uid)
+            self._preemptor.placed(demand.pod.uid)
             return None
         on_quota = any(reason is Reason.QUOTA for tally in refusal.tallies for reason, _ in tally.counts)
         self._waker.add(demand, on_quota=on_quota, room_version=self._ledger.room_version)
-        return None
+        return self._preemptor.refused(demand, nodes) if self._settings.preemption else None
 
     async def bind(self, pod: PodRef, node: str) -> None:
         await self._binder.bind(pod, node)
@@ -143,6 +155,8 @@ class LiveCluster:
     async def complete_victims(
         self, demand: Demand, victims: Mapping[str, Collection[str]]
     ) -> Mapping[str, Collection[str]]:
+        if self._settings.preemption:
+            return await self._preemptor.complete_victims(demand, victims)
         return self.scheduler.sufficient_victims(demand, victims)
 
     # What the watches show
@@ -181,22 +195,30 @@ class LiveCluster:
         self._chores.note_pod(raw)
         if pod.node or pod.deleting:
             self._waker.forget(pod.uid)
-        elif not self._standing.listed:
-            self._resume_waiting(pod, raw)
+            self._preemptor.forget(pod.uid)
+            return
+        # kube-scheduler has not restarted with us, and will not ask again about the pods that it parked.
+        parked = None if self._standing.listed else pods.unschedulable_message(raw)
+        nominee = self._settings.preemption and (pod.nominated_node or pod.uid in self._ledger.holds)
+        if (parked or nominee) and (demand := self._own_demand(pod)):
+            if parked:
+                self._waker.add(demand, on_quota=Reason.QUOTA in parked, room_version=-1)
+            if nominee:
+                self._preemptor.observe(demand)
 
     def _drop_pod(self, uid: str) -> None:
         self._ledger.remove_pod(uid)
         self._waker.forget(uid)
+        self._preemptor.forget(uid)
         self._chores.forget_pod(uid)
 
-    def _resume_waiting(self, pod: Pod, raw: Json) -> None:
-        """kube-scheduler has not restarted with us, and will not ask again about the pods that it parked."""
-        conditions = raw.get("status", {}).get("conditions") or ()
-        parked = [each.get("message", "") for each in conditions if each.get("reason") == "Unschedulable"]
-        if parked and self.scheduler.settings.scheduler_name in ("", pod.scheduler_name):
-            with suppress(InputError):
-                if (demand := self.scheduler.demand(pod)).steps:
-                    self._waker.add(demand, on_quota=Reason.QUOTA in parked[0], room_version=-1)
+    def _own_demand(self, pod: Pod) -> Demand | None:
+        """None unless it is a pod of our scheduler that asks for devices."""
+        with suppress(InputError):
+            demand = self.scheduler.demand(pod)
+            if demand.steps and self.scheduler.settings.scheduler_name in ("", pod.scheduler_name):
+                return demand
+        return None
 
     # Background work
 
@@ -210,7 +232,10 @@ class LiveCluster:
     def _change_role(self, leading: bool) -> None:
         self._freshness.doubt_all()
         self._roles_due = 0
-        if not leading:
+        if leading:
+            self._preemptor.resume()
+        else:
+            self._preemptor.stand_down()
             self._ledger.release_unsent(self._ledger.all_reservations())
             self._waker.forget_all()
 

@@ -1,6 +1,6 @@
 """The ledger's nodes and cards as NumPy columns, kept in step with it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import repeat
 
 import numpy as np
@@ -39,7 +39,7 @@ class CardColumns:
         self._spare_numbers: list[int] = []
         self.pools: dict[str, Pool] = {}
         self._blocks: dict[str, Ints] = {}
-        self._offsets: dict[str, int] = {}
+        self.offsets: dict[str, int] = {}
         self.lay_out([])
 
     def update(self, name: str, pool: Pool | None) -> bool:
@@ -53,29 +53,33 @@ class CardColumns:
             self.pools[name], self._blocks[name] = pool, np.array(rows, np.int64).T
         if old is not None:
             self._dismiss(old[0].tolist())
-        if old is None or pool is None or old.shape[1] != len(pool.cards) or name not in self._offsets:
-            self._offsets.pop(name, None)
+        if old is None or pool is None or old.shape[1] != len(pool.cards) or name not in self.offsets:
+            self.offsets.pop(name, None)
             return old is None and pool is None
-        start = self._offsets[name]
+        start = self.offsets[name]
         self._table[:, start : start + len(pool.cards)] = self._blocks[name]
         return True
 
     def lay_out(self, names: Sequence[str]) -> None:
         self.rows = np.array([row for row, name in enumerate(names) if name in self.pools], np.int64)
         """Each of this vendor's nodes, as its row among all nodes."""
-        self._names = [name for name in names if name in self.pools]
-        blocks = [self._blocks[name] for name in self._names]
+        self.names = [name for name in names if name in self.pools]
+        blocks = [self._blocks[name] for name in self.names]
         self.sizes = np.array([block.shape[1] for block in blocks], np.int64)
         self.starts = np.cumsum(self.sizes) - self.sizes
-        self._offsets = dict(zip(self._names, self.starts.tolist(), strict=True))
+        self.offsets = dict(zip(self.names, self.starts.tolist(), strict=True))
         self._table = np.ascontiguousarray(np.concatenate([np.empty((5, 0), np.int64), *blocks], axis=1))
-        self.kind, self.free, self.id_hash = self._table[0], self._table[1:4], self._table[4]
+        self.kind, self.free, self._id_hash = self._table[0], self._table[1:4], self._table[4]
         self.node_of = np.repeat(np.arange(len(blocks)), self.sizes)
+        self.positions = np.arange(len(self.kind))
 
-    def card_at(self, position: int) -> tuple[Inventory, CardState]:
-        name = self._names[self.node_of[position]]
-        pool = self.pools[name]
-        return pool.inventory, pool.cards[position - self._offsets[name]]
+    def card_at(self, position: int) -> CardState:
+        name = self.names[self.node_of.item(position)]
+        return self.pools[name].cards[position - self.offsets[name]]
+
+    def having_ids(self, ids: Iterable[str]) -> Mask:
+        """By hash, so it may include others."""
+        return np.isin(self._id_hash, list(map(hash, ids)))
 
     def per_node(self, values: NDArray[np.generic]) -> Ints:
         """The sum over each node's cards."""
@@ -89,7 +93,9 @@ class CardColumns:
             number = self._numbers[key] = (
                 self._spare_numbers.pop() if self._spare_numbers else len(self.kinds)
             )
-            self.kinds[number] = Kind(key, inventory, anonymous(state), plain=traits is None)
+            # Under an id that no selector names, it stands for all the cards that the selector does not.
+            sample = evolve(state, card=evolve(card, id=""))
+            self.kinds[number] = Kind(key, inventory, sample, plain=traits is None)
         self.kinds[number].cards += 1
         return number
 
@@ -100,11 +106,6 @@ class CardColumns:
             if not kind.cards:
                 del self.kinds[number], self._numbers[kind.key]
                 self._spare_numbers.append(number)
-
-
-def anonymous(state: CardState) -> CardState:
-    """The card under an id that no selector names, to stand for all those that it does not."""
-    return CardState(evolve(state.card, id=""), state.used, state.holders)
 
 
 class NodeColumns:
