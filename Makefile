@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
 # --frozen installs exactly what uv.lock says; --inexact leaves alone whatever else is there.
-SYNC := $(UV) sync --frozen --inexact --quiet
+SYNC := $(UV) sync --frozen --inexact --compile-bytecode --quiet
 
 .PHONY: help demo test lint format cluster bench soak install
 
