@@ -1,7 +1,8 @@
 """Sections of HAMi's device config file, as typed values."""
 
 import re
-from typing import Any, TypeVar
+from types import GenericAlias
+from typing import Any, TypeVar, get_args, get_origin
 
 import attrs
 import cattrs
@@ -35,10 +36,13 @@ def read_section(config: Json, key: str, kind: type[T]) -> T:
     """
     converter = cattrs.Converter()
     converter.register_structure_hook_factory(attrs.has, lambda cls: _class_reader(cls, converter))
+    converter.register_structure_hook_factory(
+        lambda each: get_origin(each) is tuple, lambda each: _list_reader(each, converter)
+    )
     for scalar in (bool, int, str):
         converter.register_structure_hook(scalar, _read_scalar)
     try:
-        return converter.structure(config.get(key) or {}, kind)
+        return kind() if config.get(key) is None else converter.structure(config[key], kind)
     except (cattrs.BaseValidationError, Malformed, TypeError) as error:
         raise Malformed("; ".join(cattrs.transform_error(error, key, lambda fault, _: str(fault)))) from None
 
@@ -54,18 +58,33 @@ def spelt(key: str, default: T) -> T:
 
 
 def _class_reader(cls: type[Any], converter: cattrs.Converter) -> Any:
-    renames: dict[str, Any] = {
-        field.name: override(rename=field.metadata.get("key") or _camel_case(field.name))
-        for field in attrs.fields(cls)
-    }
+    keys = {field.name: field.metadata.get("key") or _camel_case(field.name) for field in attrs.fields(cls)}
+    renames: dict[str, Any] = {name: override(rename=key) for name, key in keys.items()}
     read = make_dict_structure_fn(cls, converter, **renames)
 
     def read_mapping(raw: object, _: object) -> Any:
         if not isinstance(raw, dict):
             raise Malformed(f"expected a mapping, not {quoted(raw)}")
-        return read({key: value for key, value in raw.items() if value is not None}, cls)
+        try:
+            return read({key: value for key, value in raw.items() if value is not None}, cls)
+        except cattrs.ClassValidationError as error:
+            for _fault, note in error.group_exceptions()[0]:
+                note.name = keys[note.name]  # The message should point to the key in the file.
+            raise
 
     return read_mapping
+
+
+def _list_reader(kind: type[Any], converter: cattrs.Converter) -> Any:
+    """cattrs would take a text for a list of its letters."""
+    as_list: Any = GenericAlias(list, get_args(kind)[0])
+
+    def read_list(raw: object, _: object) -> Any:
+        if not isinstance(raw, list):
+            raise Malformed(f"expected a list, not {quoted(raw)}")
+        return tuple(converter.structure(raw, as_list))
+
+    return read_list
 
 
 def _camel_case(name: str) -> str:

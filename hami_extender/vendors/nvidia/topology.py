@@ -27,9 +27,9 @@ def read_links(text: str, cards: Sequence[Card]) -> Links:
     try:
         for entry in json_objects(text):
             card, scores = optional(entry, "uuid", ""), section(entry, "score")
-            others = ((ids[other], json_integer(scores, other)) for other in scores if other in ids)
+            others = tuple((ids[other], json_integer(scores, other)) for other in scores if other in ids)
             if card in ids:
-                links.append((ids[card], tuple(others)))
+                links.append((ids[card], others))
     except Malformed as error:
         raise Malformed(f"its link scores in {LINKS_KEY} cannot be read: {error}") from None
     return tuple(links)

@@ -1,0 +1,79 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from hami_extender.model.errors import Malformed
+from hami_extender.vendors.catalog import OPTIONAL, configure_vendors, default_config, parse_config
+from tests.builders import all_vendors
+
+MINIMAL = "biren:\n  resourceCountName: example.com/gpu\n"
+
+
+def configured(content):
+    return configure_vendors(parse_config(content), OPTIONAL)
+
+
+BAD_FILES = {
+    "not YAML": "nvidia: [",
+    "expected a mapping with a section": "- nvidia",
+    "configures no vendor": "unknown: {}",
+    "expected a mapping, not 'yes please' @ amd": "amd: yes please",
+    "expected int, not '2' @ hygon.memoryFactor": "hygon: {memoryFactor: '2'}",
+    "expected bool, not 'false' @ metax.sgpuTopologyAware": "metax: {sgpuTopologyAware: 'false'}",
+    "expected str, not 1 @ enflame.resourceNameGCU": "enflame: {resourceNameGCU: 1}",
+    "expected a list": "iluvatars: {commonWord: MR-V100}",
+    "expected a list, not 'A30'": "nvidia: {migProfileAllowlist: [{models: A30, profiles: [1g.6gb]}]}",
+    "needs both models and profiles": "nvidia: {migProfileAllowlist: [{models: [A30]}]}",
+    "'7gb' is not a profile": "nvidia: {migProfileAllowlist: [{models: [A30], profiles: [7gb]}]}",
+    "defaultCores 0 to 100": "nvidia: {defaultCores: 101}",
+    "not '' @ iluvatars[0]": "iluvatars: [{resourceCountName: a/b}]",
+    "not 'a,b' @ vnpus.configs[0]": "vnpus: {configs: [{commonWord: 'a,b', resourceName: a/b}]}",
+    "two vendors have the word 'Biren'": MINIMAL + "iluvatars: [{commonWord: Biren, resourceCountName: a/b}]",
+}
+
+
+@pytest.mark.parametrize(("why", "content"), BAD_FILES.items(), ids=BAD_FILES)
+def test_a_bad_file_says_what_and_where(why, content):
+    with pytest.raises(Malformed, match=re.escape(why)):
+        configured(content)
+
+
+SAVED = {
+    "with a BOM and CRLF": MINIMAL.replace("\n", "\r\n").encode("utf-8-sig"),
+    "as UTF-16": MINIMAL.encode("utf-16"),
+    "with unknown keys and empty sections": f"---\n{MINIMAL}  colour: red\nnvidia:\niluvatars:\nnew: 1\n",
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_a_file_as_people_save_it(content):
+    assert configured(content)["Biren"].resources.count == "example.com/gpu"
+
+
+def test_optional_families_exist_only_when_enabled():
+    def words(*enabled):
+        return {vendor.word for vendor in configure_vendors(default_config(), enabled)}
+
+    assert words("iluvatar") - words() == {"MR-V100", "MR-V50", "BI-V150", "BI-V100"}
+    assert "Ascend910B3" in words("ascend") - words("iluvatar")
+
+
+@pytest.mark.parametrize(
+    ("section", "want"),
+    [
+        ("", "enflame.com/drs-gcu"),
+        ("resourceNameVGCU: a/old", "a/old"),
+        ("resourceNameVGCU: a/old, resourceNameDRSGCU: a/new", "a/new"),
+    ],
+)
+def test_the_name_of_drs_slices_falls_back(section, want):
+    assert configured(f"{MINIMAL}enflame: {{{section}}}")["Enflame"].resources.count == want
+
+
+def test_the_manual_names_every_resource_and_selector():
+    page = (Path(__file__).parents[2] / "docs/vendors.md").read_text()
+    for vendor in all_vendors():
+        selectors = [keys.use for keys in (*vendor.id_selectors, *vendor.type_selectors)]
+        for name in (*vendor.resources.names, *selectors):
+            assert name in page or name.replace(vendor.word, "CHIP") in page
