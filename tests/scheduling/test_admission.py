@@ -53,11 +53,12 @@ def test_a_manifest_copied_from_a_running_pod_loses_all_that_its_bind_wrote(vend
     for seed in range(100):
         random = Random(seed)
         scheduler = a_scheduler(some_node(random, "node", [vendor]))
-        original = scheduler.admit(some_pod(random, "pod", [vendor], []))
+        pod = some_pod(random, "pod", [vendor], [])
+        original = scheduler.admit(pod)
         if isinstance(original, Admitted) and isinstance(filtered(scheduler, original.pod), Placement):
             break
     metadata = scheduled(scheduler, original.pod)["metadata"] | {"labels": {NODE_KEY: "node"}}
-    copied = scheduler.admit(original.pod | {"metadata": metadata})
+    copied = scheduler.admit(pod | {"metadata": metadata})
     assert copied.pod["metadata"] == original.pod["metadata"] != metadata
 
 

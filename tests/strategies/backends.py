@@ -136,7 +136,7 @@ def _nvidia_node(random, name, vendor):
         "hami.io/device-cordon": rarely(random, *links),
         "hami.io/node-nvidia-score": rarely(random, scores, odds=0.5),
     }
-    old_plugin = mode != "mig" and random.random() < 0.1
+    old_plugin = mode != "mig" and random.random() < 0.2
     return _listing(name, vendor, _commas(cards) if old_plugin else json.dumps(cards), annotations)
 
 

@@ -10,13 +10,14 @@ CARD_POLICIES = (
     *("numa,binpack", "binpack,mutex", "spread,topology-aware"),
 )
 LAYOUTS = (
-    *[[app]] * 8,
-    [app, app],
+    *[[app]] * 7,
+    *[[app, app]] * 2,
     [app, app, app],
     [init, app],
     [init, init, app],
     [sidecar, app],
     [init, sidecar, app],
+    [sidecar, init, app],
     [sidecar, init, app, app],
 )
 SCOPES = (

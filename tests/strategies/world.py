@@ -57,8 +57,8 @@ class World:
     EVENTS = (
         *["arrive"] * 10,
         *["send_binding", "land_binding", "see_pod"] * 6,
-        *["refilter", "delete_pod", "finish_init", "edit_quota"] * 2,
-        *["queue_bind", "fail_bind", "bind_unreserved", "bind_behind_our_back", "finish_pod", "set_deadline"],
+        *["refilter", "delete_pod", "finish_init", "edit_quota", "bind_behind_our_back"] * 2,
+        *["queue_bind", "fail_bind", "bind_unreserved", "finish_pod", "set_deadline"],
         *["delete_quota", "edit_node", "delete_node", "relist", "wait"],
     )
 

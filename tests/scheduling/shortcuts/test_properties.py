@@ -36,6 +36,9 @@ class QuestionedWorld(World):
         # Among many nodes, a wrong verdict on one that does not win would go unseen.
         node = self.random.choice(self.node_names)
         assert self.scheduler.decide(demand, [node]) == choose_plainly(outlook, [node])
+        if placement:
+            full = [each for each in nodes if not isinstance(outlook.place_on(each), Placement)]
+            assert self.scheduler.decide(demand, full) == choose_plainly(outlook, full)
         if isinstance(misfit := outlook.place_on(node), Misfit):
             inventory = self.ledger.inventories[node].get(misfit.step.vendor.word)
             cards = [card.id for card in inventory.cards] if inventory else []
