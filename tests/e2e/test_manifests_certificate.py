@@ -5,12 +5,13 @@ import base64
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import yaml
 from cryptography import x509
 
 from hami_extender.kube.certificate import LIFETIME, RENEW_BEFORE, certify
 from hami_extender.kube.client import ApiError, connect
 from scripts.lab.shipped import MANIFESTS, shipped
-from tests.manifests.pod import service_account_kubeconfig
+from tests.manifests.pod import kubectl, service_account_kubeconfig
 
 NOW = datetime.now(UTC)
 
@@ -22,6 +23,9 @@ class Install:
         (self.webhook,) = shipped(MANIFESTS, "MutatingWebhookConfiguration")
         # It keeps its Service, which the certificate must name, but no pod is sent there.
         self.webhook["webhooks"][0]["rules"] = []
+
+    async def apply(self):
+        await kubectl(self._lab, "apply", "-f", "-", text=yaml.safe_dump_all([self.secret, self.webhook]))
 
     async def certify(self, now=NOW, secret="hami-extender-certificate"):
         return await certify(
@@ -38,7 +42,7 @@ async def install(lab):
     await lab.install()
     async with connect(kubeconfig=str(await service_account_kubeconfig(lab))) as api:
         install = Install(lab, api)
-        await lab.api.create_all([install.secret, install.webhook])
+        await install.apply()
         yield install
         await lab.api.delete(install.secret)
 
@@ -69,10 +73,17 @@ async def test_renewal_keeps_trusting_what_running_replicas_serve(install):
     assert await install.trusted() == new.certificate + old.certificate
 
 
+async def test_applying_the_manifests_again_loses_nothing(install):
+    identity = await install.certify()
+    await install.apply()
+    assert await install.trusted() == identity.certificate
+    assert await install.certify() == identity
+
+
 async def test_a_recreated_webhook_is_given_the_bundle_again(lab, install):
     identity = await install.certify()
     await lab.api.delete(install.webhook)
-    await lab.api.create(install.webhook)
+    await install.apply()
     assert await install.certify() == identity
     assert await install.trusted() == identity.certificate
 

@@ -10,11 +10,13 @@ OVERLAYS = {folder.name: folder for folder in sorted((MANIFESTS / "overlays").it
 MONITORING = MANIFESTS / "components/monitoring"
 
 
-def with_every_component(folder):
-    """A copy under `folder`, with the components uncommented as a user would do it."""
+def with_components(folder, names):
+    """A copy under `folder`, with these components uncommented as a user would do it."""
     copy = shutil.copytree(MANIFESTS, folder / "manifests")
     kustomization = copy / "kustomization.yaml"
-    kustomization.write_text(kustomization.read_text().replace("# - components/", "- components/"))
+    for name in names:
+        line = f"- components/{name}"
+        kustomization.write_text(kustomization.read_text().replace(f"# {line}", line))
     return copy
 
 

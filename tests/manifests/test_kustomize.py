@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from hami_extender.cli.main import main
 from scripts.lab.shipped import MANIFESTS, scheduler_configuration, shipped
-from tests.manifests.overlays import MONITORING, OVERLAYS, containers, pod_template, with_every_component
+from tests.manifests.overlays import MONITORING, OVERLAYS, containers, pod_template, with_components
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,9 @@ def kubectl(program):
 @pytest.fixture(params=["base", *OVERLAYS, "all"])
 def manifests(request, tmp_path):
     return (
-        with_every_component(tmp_path) if request.param == "all" else OVERLAYS.get(request.param, MANIFESTS)
+        with_components(tmp_path, OVERLAYS)
+        if request.param == "all"
+        else OVERLAYS.get(request.param, MANIFESTS)
     )
 
 
@@ -118,7 +120,7 @@ def test_cert_manager_takes_the_place_of_certify():
 
 
 def test_every_component_has_an_overlay_and_is_offered(tmp_path):
-    offered = yaml.safe_load((with_every_component(tmp_path) / "kustomization.yaml").read_text())[
+    offered = yaml.safe_load((with_components(tmp_path, OVERLAYS) / "kustomization.yaml").read_text())[
         "components"
     ]
     assert offered == [f"components/{name}" for name in OVERLAYS]
