@@ -113,7 +113,8 @@ def test_too_many_containers_are_refused():
 
 
 def simulated(scheduler, pod, *nodes):
-    return scheduler.simulate(demand_of(scheduler, pod), map(scheduler.vendors.read_node, nodes))
+    best, refusal = scheduler.simulate(demand_of(scheduler, pod), map(scheduler.vendors.read_node, nodes))
+    return best or refusal
 
 
 def test_a_simulation_takes_cards_as_unused_and_changes_nothing():
