@@ -66,7 +66,7 @@ async def _read_setup(api: Api) -> Setup:
     pod, container = min(found, key=lambda each: _standing(each[0]))
     name = f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
     try:
-        flags = parse_flags(_argv(container), ignore_others=True)
+        flags = parse_flags([*_from_environment(container), *_argv(container)], ignore_others=True)
     except InputError as error:
         warn(f"Using default settings, since those of {name} cannot be read: {error}")
         return Setup()
@@ -86,6 +86,11 @@ async def _read_setup(api: Api) -> Setup:
 
 def _argv(container: Json) -> list[str]:
     return [*container.get("command", ()), *container.get("args", ())]
+
+
+def _from_environment(container: Json) -> list[str]:
+    variables = [each for each in objects(container, "env") if each["name"] == "HAMI_NODELOCK_EXPIRE"]
+    return [f"--node-lock-timeout={each['value']}" for each in variables if each.get("value")]
 
 
 def _is_extender(container: Json) -> bool:

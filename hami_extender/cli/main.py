@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from hami_extender.cli import commands
+from hami_extender.cli.page import printable
 from hami_extender.model.errors import InputError
 
 
@@ -30,7 +31,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise BadInput(str(error)) from None
+            raise BadInput(printable(str(error))) from None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

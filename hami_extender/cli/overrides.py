@@ -1,6 +1,7 @@
 """The scheduler's flags, laid over a `Setup`."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,8 +9,10 @@ from attrs import evolve
 
 from hami_extender.cli.options import Duration, decision_options, read_device_config, switch
 from hami_extender.model.errors import InputError
+from hami_extender.model.fields import Json
+from hami_extender.offline.files import reading
 from hami_extender.offline.setup import Setup
-from hami_extender.vendors.catalog import OPTIONAL
+from hami_extender.vendors.catalog import OPTIONAL, configure_vendors
 
 Flags = Mapping[str, Any]
 """By click's name for each. None is a flag that was not given."""
@@ -55,5 +58,14 @@ def overridden(setup: Setup, flags: Flags) -> Setup:
             each for each in OPTIONAL if not given.get(f"enable_{each}", each not in setup.disabled)
         ),
         lock_timeout=round(given.get("node_lock_timeout", setup.lock_timeout)),
-        device_config=read_device_config(file) if file else setup.device_config,
+        preemption=given.get("preemption", setup.preemption),
+        device_config=_checked_config(file) if file else setup.device_config,
     )
+
+
+def _checked_config(file: Path) -> Json:
+    """Tried here, where a fault can still be given the file's name."""
+    config = read_device_config(file)
+    with reading(str(file)):
+        configure_vendors(config, OPTIONAL)
+    return config

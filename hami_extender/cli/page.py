@@ -1,6 +1,7 @@
 """Text for a terminal: wrapped to its width, in colour only there, and never taken for markup."""
 
 import contextlib
+import os
 import shutil
 import sys
 import textwrap
@@ -33,7 +34,7 @@ class Page:
         self._lines: list[str] = []
 
     def text(self, text: str, *, indent: int = 0, hang: int = 0, colour: str | None = None) -> None:
-        self._lines += [_paint(line, colour) for line in self._wrap(_printable(text), indent, indent + hang)]
+        self._lines += [_paint(line, colour) for line in self._wrap(printable(text), indent, indent + hang)]
 
     def gap(self) -> None:
         if self._lines and self._lines[-1]:
@@ -41,10 +42,10 @@ class Page:
 
     def heading(self, text: str, colour: str | None = None) -> None:
         self.gap()
-        self._lines += [click.style(line, colour, bold=True) for line in self._wrap(_printable(text), 0, 4)]
+        self._lines += [click.style(line, colour, bold=True) for line in self._wrap(printable(text), 0, 4)]
 
     def note(self, text: str) -> None:
-        self._lines += [click.style(line, dim=True) for line in self._wrap(_printable(text), 0, 0)]
+        self._lines += [click.style(line, dim=True) for line in self._wrap(printable(text), 0, 0)]
 
     def table(self, rows: Sequence[Row], header: Sequence[str] = (), *, indent: int = 0) -> None:
         """Nothing is cut short: the last column wraps, or moves below the others."""
@@ -66,7 +67,8 @@ class Page:
         return Tinted(on * filled + off * (width - filled), colour)
 
     def show(self) -> None:
-        click.echo("\n".join(self._lines).replace(_GLUE, " ").rstrip())
+        text = "\n".join(self._lines).replace(_GLUE, " ").rstrip()
+        click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
 
     def _row(self, first: Sequence[Tinted], widths: Sequence[int], last: Tinted, indent: int) -> None:
         start = indent + sum(widths)
@@ -118,7 +120,7 @@ def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def warn(text: str) -> None:
-    click.echo(_printable(text), err=True)
+    click.echo(printable(text), err=True)
 
 
 def counted(count: int, noun: str) -> str:
@@ -135,14 +137,14 @@ def some_of(names: Sequence[str], most: int | None) -> str:
 
 
 def _tinted(cell: Cell) -> Tinted:
-    return Tinted(_printable(cell)) if isinstance(cell, str) else Tinted(_printable(cell.text), cell.colour)
+    return Tinted(printable(cell)) if isinstance(cell, str) else Tinted(printable(cell.text), cell.colour)
 
 
 def _paint(text: str, colour: str | None) -> str:
     return click.style(text, colour) if colour and text else text
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Names and annotations are anyone's, and must not drive the terminal."""
     if text.replace(_GLUE, " ").isprintable():
         return text

@@ -11,6 +11,7 @@ from attrs import evolve, frozen
 from hami_extender.cli.options import decision_options
 from hami_extender.cli.overrides import DECISION_FLAGS, overridden
 from hami_extender.cli.page import progress_bar, warn
+from hami_extender.model.errors import InputError
 from hami_extender.model.fields import Json
 from hami_extender.offline.cluster import Cluster
 from hami_extender.offline.files import STDIN
@@ -42,9 +43,12 @@ class Source:
 
         return context_namespace(self.kubeconfig, self.context) or "default"
 
-    def workloads(self, files: Sequence[str], cluster: Cluster) -> Sequence[Workload]:
+    def check_stdin(self, *files: str | None) -> None:
         if [*self.snapshots, *files].count(STDIN) > 1:
-            raise click.UsageError("Standard input can be read only once.")
+            raise InputError("standard input can be read only once")
+
+    def workloads(self, files: Sequence[str], cluster: Cluster) -> Sequence[Workload]:
+        self.check_stdin(*files)
         manifests = load_workloads(
             files, cluster, namespace=self.namespace, default_namespace=self.default_namespace()
         )

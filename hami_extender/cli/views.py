@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from hami_extender.cli.page import Cell, Page, Tinted, counted, some_of, unbroken
-from hami_extender.offline.hosts import NOT_CHECKED
+from hami_extender.offline.hosts import not_checked
 from hami_extender.offline.replay import Outcome, Replay
 from hami_extender.offline.usage import QuotaUsage, Share, VendorUsage
 
@@ -67,9 +67,9 @@ def show_quotas(page: Page, quotas: Sequence[QuotaUsage], *, most_pods: int | No
             page.text(f"and {counted(more, 'more pod')}", indent=2)
 
 
-def show_not_checked(page: Page) -> None:
+def show_not_checked(page: Page, *, preemption: bool = False) -> None:
     page.gap()
-    page.note(f"Not checked: {', '.join(NOT_CHECKED)}.")
+    page.note(f"Not checked: {', '.join(not_checked(preemption=preemption))}.")
 
 
 def _quota_use(quota: QuotaUsage) -> str:
@@ -78,8 +78,8 @@ def _quota_use(quota: QuotaUsage) -> str:
 
 
 def _outcome_row(outcome: Outcome) -> list[Cell]:
+    evicting = f"; evicts {some_of(outcome.evicted, None)}" if outcome.evicted else ""
     if outcome.node is None:
         why = outcome.message or reasons_text(outcome.reasons) or "there are no nodes"
-        return [outcome.pod, Tinted("-", "red"), Tinted(why, "red")]
-    evicting = f"; evicts {some_of(outcome.evicted, None)}" if outcome.evicted else ""
+        return [outcome.pod, Tinted("-", "red"), Tinted(why + evicting, "red")]
     return [outcome.pod, Tinted(outcome.node, "green"), cards_text(outcome.cards) + evicting]

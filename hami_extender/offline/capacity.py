@@ -9,6 +9,7 @@ from attrs import evolve, field, frozen
 from hami_extender.model.errors import InputError
 from hami_extender.offline.cluster import Cluster, StoredPod
 from hami_extender.offline.constraints import read_constraints
+from hami_extender.offline.hosts import Room
 from hami_extender.offline.replay import Progress, commonest_first, unwatched, why_not_ours
 from hami_extender.offline.subject import Subject, fit_within, no_quota
 from hami_extender.offline.workloads import named
@@ -36,6 +37,8 @@ class Capacity:
     """How many go on each, most first."""
     quotas: Sequence[str] = ()
     """Those that set the bound."""
+    ruled_out: Mapping[str, int] = field(factory=dict)
+    """How many nodes with such cards the pod may not use, by cause."""
     message: str = ""
 
 
@@ -50,23 +53,23 @@ def capacity(cluster: Cluster, subject: Subject, progress: Progress = unwatched)
         demand = cluster.scheduler.demand(stored.pod)
     except InputError as error:
         return Capacity(0, Bound.REQUEST, message=str(error))
-    if any(room.limited for room in Outlook(cluster.ledger, demand).rooms.values()):
-        return _under_quota(cluster, stored, demand, progress)
-    return _node_by_node(cluster, stored, demand, progress)
+    outlook = Outlook(cluster.ledger, demand)
+    shared = outlook.held_nodes or any(room.limited for room in outlook.rooms.values())
+    answer = (_copy_by_copy if shared else _node_by_node)(cluster, stored, demand, progress)
+    return evolve(answer, ruled_out=_ruled_out(cluster, stored, demand))
 
 
-def _under_quota(cluster: Cluster, stored: StoredPod, demand: Demand, progress: Progress) -> Capacity:
+def _copy_by_copy(cluster: Cluster, stored: StoredPod, demand: Demand, progress: Progress) -> Capacity:
     """What a copy is charged can depend on its card, so they go in the scheduler's own order."""
     placed: Counter[str] = Counter()
-    nodes = cluster.candidates(stored)
+    nodes, count = cluster.candidates(stored), 0
     while placement := cluster.scheduler.best_fit(demand, nodes):
-        cluster.bind(
-            named(stored, f"{stored.pod.name} {placed.total()}"), placement
-        )  # No real name has a space.
+        count += 1
+        cluster.bind(named(stored, f"{stored.pod.name} {count}"), placement)  # No real name has a space.
         placed[placement.node] += 1
         if not cluster.hosts.copies(placement.node, stored.need):
             nodes.remove(placement.node)
-        progress(placed.total(), 0)
+        progress(count, 0)
     if placement := fit_within(cluster, demand, nodes, no_quota(demand)):
         misfit = cluster.scheduler.place_on(demand, placement.node)
         assert misfit is not None and not isinstance(misfit, Placement), "under quota it fitted nowhere"
@@ -124,6 +127,14 @@ def _likeness(state: NodeState, demand: Demand) -> Hashable:
 
 def _allowed(cluster: Cluster, stored: StoredPod) -> list[str]:
     return cluster.hosts.allowed(read_constraints(stored.item.raw["spec"]))
+
+
+def _ruled_out(cluster: Cluster, stored: StoredPod, demand: Demand) -> dict[str, int]:
+    causes = cluster.hosts.objections(read_constraints(stored.item.raw["spec"]), Room(0, 0, 0))
+    words, inventories = {vendor.word for vendor in demand.requests}, cluster.ledger.inventories
+    return commonest_first(
+        Counter(why for node, why in causes.items() if words <= {*inventories.get(node, ())})
+    )
 
 
 def _result(placed: Counter[str], bound: Bound) -> Capacity:

@@ -1,9 +1,13 @@
 """A snapshot brought to life: a `Scheduler` that has seen it, and the room on its nodes."""
 
+import contextlib
+import math
 import time
+from collections.abc import Iterable
 
 from attrs import evolve, frozen
 
+from hami_extender.model.errors import InputError
 from hami_extender.model.fields import Json, objects, optional, section
 from hami_extender.model.keys import BIND_PHASE_KEY
 from hami_extender.model.pod import Pod
@@ -12,8 +16,12 @@ from hami_extender.offline.constraints import read_constraints, read_host
 from hami_extender.offline.files import Item, reading
 from hami_extender.offline.hosts import Hosts, Room, read_allocatable, read_requests
 from hami_extender.offline.snapshot import Snapshot, tidy
+from hami_extender.scheduling.demand import Demand
 from hami_extender.scheduling.node_state import Claim
 from hami_extender.scheduling.outcome import Placement
+from hami_extender.scheduling.outlook import Outlook
+from hami_extender.scheduling.preemption import Plan, plan_without_evicting
+from hami_extender.scheduling.reservation import Hold
 from hami_extender.scheduling.scheduler import Scheduler
 
 
@@ -28,6 +36,10 @@ class StoredPod:
         with reading(self.item.place):
             owners = objects(section(self.item.raw, "metadata"), "ownerReferences")
             return {optional(owner, "kind", "") for owner in owners}
+
+
+def in_queue_order(pods: Iterable[StoredPod]) -> list[StoredPod]:
+    return sorted(pods, key=lambda each: (-each.pod.priority, each.pod.created, str(each.pod)))
 
 
 class Cluster:
@@ -54,6 +66,15 @@ class Cluster:
                 self.ledger.set_quota(read_quota(item.raw))
         for item in snapshot.of_kind("Pod"):
             self.add(self.read(item))
+        for stored in self.pending() if snapshot.setup.preemption else ():
+            self._restore_hold(stored.pod)
+
+    def pending(self) -> list[StoredPod]:
+        return in_queue_order(
+            each
+            for each in self.pods.values()
+            if not (each.pod.node or each.pod.finished or each.pod.deleting)
+        )
 
     def read(self, item: Item) -> StoredPod:
         with reading(f"{item.place} (Pod {item.name})"):
@@ -84,10 +105,15 @@ class Cluster:
     def objections(self, stored: StoredPod) -> dict[str, str]:
         return self.hosts.objections(read_constraints(stored.item.raw["spec"]), stored.need)
 
+    def preemption_plan(self, stored: StoredPod, demand: Demand) -> Plan | None:
+        """For a pod that fits nowhere. As in the service, it keeps to a node that is being cleared for it."""
+        return self._nominated_plan(demand) or self.scheduler.plan_preemption(demand, self.candidates(stored))
+
     def bind(self, stored: StoredPod, placement: Placement) -> None:
         """Store the pod as the service and the device plugin would leave it."""
         claim = Claim(stored.pod, placement.node, placement.allocation)
-        written = self.scheduler.bind_annotations(claim, self.now) | {BIND_PHASE_KEY: "success"}
+        when = self.snapshot.captured_at or 0  # Not the clock, so that a saved snapshot is always the same.
+        written = self.scheduler.bind_annotations(claim, when) | {BIND_PHASE_KEY: "success"}
         raw = self._moved(stored.item.raw, placement.node, written)
         pod = evolve(self.vendors.read_pod(raw), uid=stored.pod.uid)
         self.add(StoredPod(Item(raw, stored.item.place), pod, stored.need))
@@ -102,6 +128,18 @@ class Cluster:
     def as_snapshot(self) -> Snapshot:
         others = [item for item in self.snapshot.items if item.kind != "Pod"]
         return evolve(self.snapshot, items=tidy([*others, *(each.item for each in self.pods.values())]))
+
+    def _restore_hold(self, pod: Pod) -> None:
+        """The service keeps the room that a preemption frees for the pod that it nominated."""
+        with contextlib.suppress(InputError):  # A pod whose request cannot be read holds nothing.
+            if pod.nominated_node and (plan := self._nominated_plan(self.scheduler.demand(pod))):
+                claim = Claim(pod, plan.placement.node, plan.placement.allocation)
+                self.ledger.set_hold(Hold(claim, frozenset(each.pod.uid for each in plan.victims), math.inf))
+
+    def _nominated_plan(self, demand: Demand) -> Plan | None:
+        if not (demand.steps and demand.pod.may_preempt and demand.pod.nominated_node):
+            return None
+        return plan_without_evicting(Outlook(self.ledger, demand), demand.pod.nominated_node)
 
     def _moved(self, raw: Json, node: str, written: dict[str, str]) -> Json:
         metadata, stale = section(raw, "metadata"), self.vendors.written_keys

@@ -66,6 +66,9 @@ class Exclusion:
 class Preemption:
     node: str
     victims: Sequence[str]
+    terminating: Sequence[str]
+    """Pods that must go too, and are going already."""
+    enabled: bool
 
 
 @frozen(kw_only=True)
@@ -161,8 +164,16 @@ def _refused(
         excluded=_excluded(cluster, refusal, misfits, objections),
         quotas=[each for each in quotas if (each.vendor, each.name, each.unit) in binding],
         remedies=remedies(cluster, subject, demand),
-        # PREEMPT
+        preemption=None if subject.quota_denial else _preemption(cluster, subject, demand),
     )
+
+
+def _preemption(cluster: Cluster, subject: Subject, demand: Demand) -> Preemption | None:
+    if not (plan := cluster.preemption_plan(subject.stored, demand)):
+        return None
+    victims = sorted(str(each.pod) for each in plan.evictions)
+    terminating = sorted(str(each.pod) for each in plan.victims if each not in plan.evictions)
+    return Preemption(plan.placement.node, victims, terminating, cluster.snapshot.setup.preemption)
 
 
 def _distance(rejection: Rejection) -> float:

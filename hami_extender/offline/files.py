@@ -32,7 +32,9 @@ class Item(NamedTuple):
 
     @property
     def kind(self) -> str:
-        return required(self.raw, "kind", str)
+        """A custom resource has its group after it, since Volcano's Job, for one, is no Job."""
+        kind, group = required(self.raw, "kind", str), optional(self.raw, "apiVersion", "").rpartition("/")[0]
+        return f"{kind}.{group}" if "." in group and not group.endswith(".k8s.io") else kind
 
     @property
     def name(self) -> str:
@@ -92,7 +94,7 @@ def unpack(document: Item) -> Iterator[Item]:
 def _read_text(path: str | Path) -> str:
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as file:
-            content = _within_limit(file)
+            content = _within_limit(file, size=0 if path == STDIN else Path(path).stat().st_size)
         if content.startswith(_GZIP_MAGIC):
             content = _within_limit(gzip.GzipFile(fileobj=io.BytesIO(content)))
         return content.decode(json.detect_encoding(content))
@@ -104,8 +106,9 @@ def _read_text(path: str | Path) -> str:
         raise Malformed(f"byte {error.start}: not {error.encoding.upper()} text") from None
 
 
-def _within_limit(file: IO[bytes] | gzip.GzipFile) -> bytes:
-    if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+def _within_limit(file: IO[bytes] | gzip.GzipFile, *, size: int = 0) -> bytes:
+    """A size that is known beforehand saves reading a file only to refuse it."""
+    if size > MAX_BYTES or len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
         raise Malformed(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB")
     return content
 

@@ -15,7 +15,7 @@ from hami_extender.model.pod import Role, declared_containers
 from hami_extender.model.quantity import parse_quantity
 from hami_extender.offline.constraints import CORDON, Constraints, Host
 
-NOT_CHECKED = (
+_NOT_CHECKED = (
     "volumes",
     "pod affinity",
     "topology spread",
@@ -24,10 +24,15 @@ NOT_CHECKED = (
     "quotas on CPU and memory",
     "other resources",
 )
+_NOT_CHECKED_IN_PREEMPTION = ("disruption budgets", "kube-scheduler's own preemption")
 
 _SHORTAGES = np.array(["too little CPU", "too little host memory", "too many pods"], object)
 _SCALES = {"cpu": 1000, "memory": 1, "pods": 1}
-_LARGEST = 2**63 - 1
+_LARGEST = 2**63
+
+
+def not_checked(*, preemption: bool = False) -> tuple[str, ...]:
+    return _NOT_CHECKED + _NOT_CHECKED_IN_PREEMPTION if preemption else _NOT_CHECKED
 
 
 class Room(NamedTuple):
@@ -135,6 +140,6 @@ def _peak(amounts: Iterable[tuple[int, Role]]) -> int:
 
 @lru_cache(maxsize=4096)
 def _amount(resource: str, text: str) -> int:
-    if not 0 <= (amount := math.ceil(parse_quantity(text) * _SCALES[resource])) <= _LARGEST:
-        raise Malformed(f"{resource} {quoted(text)} is out of range")
-    return amount
+    if (amount := math.ceil(parse_quantity(text) * _SCALES[resource])) < 0:
+        raise Malformed(f"{resource} {quoted(text)} is negative")
+    return min(amount, _LARGEST)  # The API server stores any size, and no node has this much.

@@ -1,17 +1,18 @@
 """Placing pods one after another, as kube-scheduler and the service would."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from attrs import evolve, field, frozen
 
 from hami_extender.model.errors import InputError, quoted
-from hami_extender.offline.cluster import Cluster, StoredPod
+from hami_extender.model.pod import Pod
+from hami_extender.offline.cluster import Cluster, StoredPod, in_queue_order
 from hami_extender.offline.files import Item
 from hami_extender.offline.usage import Share, shares
 from hami_extender.offline.workloads import Workload, admitted, named
 from hami_extender.scheduling.admission import Denied
-from hami_extender.scheduling.outcome import UNREGISTERED, Placement, Refusal
+from hami_extender.scheduling.outcome import UNREGISTERED, Refusal
 
 Progress = Callable[[int, int], None]
 """Is told how much of the work is done, and how much there is."""
@@ -52,20 +53,17 @@ def replay(
     cluster: Cluster,
     workloads: Sequence[Workload] = (),
     *,
-    preemption: bool = False,
     progress: Progress = unwatched,
 ) -> Replay:
     """The pending pods, then the workloads. The cluster is left as they leave it."""
-    pending = in_queue_order(
-        each
-        for each in cluster.pods.values()
-        if not (each.pod.node or each.pod.finished or each.pod.deleting)
-    )
-    run = _Run(cluster, preemption, progress, len(pending) + sum(each.replicas for each in workloads))
+    pending = cluster.pending()
+    total = len(pending) + sum(each.replicas for each in workloads)
+    run = _Run(cluster, cluster.snapshot.setup.preemption, progress, total)
     for stored in pending:
         run.schedule(stored)
     for workload in workloads:
         run.create(workload)
+    run.fill_freed_room()
     return Replay(list(run.outcomes.values()), dict(run.left_out))
 
 
@@ -88,10 +86,6 @@ def drain(cluster: Cluster, node: str) -> Replay:
     for stored in in_queue_order(leaving):
         run.schedule(stored)
     return Replay(list(run.outcomes.values()), dict(run.left_out))
-
-
-def in_queue_order(pods: Iterable[StoredPod]) -> list[StoredPod]:
-    return sorted(pods, key=lambda each: (-each.pod.priority, each.pod.created, str(each.pod)))
 
 
 def why_not_ours(cluster: Cluster, stored: StoredPod) -> str | None:
@@ -133,6 +127,7 @@ class _Run:
         self._progress, self._total = progress, total
         self.outcomes: dict[str, Outcome] = {}
         self.left_out: Counter[str] = Counter()
+        self._freed_room = False
 
     def __contains__(self, pod: object) -> bool:
         return pod in self._cluster.pods or pod in self.outcomes
@@ -152,6 +147,14 @@ class _Run:
         else:
             self._record(self._place(stored))
 
+    def fill_freed_room(self) -> None:
+        """An eviction can free more than its pod takes, and kube-scheduler then tries the refused again."""
+        while self._freed_room:
+            self._freed_room = False
+            for stored in self._cluster.pending():
+                if str(stored.pod) in self.outcomes:
+                    self.schedule(stored)
+
     def _arrivals(self, workload: Workload) -> Iterator[tuple[str, StoredPod | Denied]]:
         cluster, template = self._cluster, workload.template
         verdict = admitted(template, cluster)
@@ -170,13 +173,24 @@ class _Run:
             demand = cluster.scheduler.demand(stored.pod)
         except InputError as error:
             return evolve(outcome, message=str(error))
-        nodes = cluster.candidates(stored)
-        decision = cluster.scheduler.decide(demand, nodes)
-        # PREEMPT
-        if not isinstance(decision, Placement):
-            return evolve(outcome, reasons=refusal_reasons(decision, cluster.objections(stored)))
+        decision = cluster.scheduler.decide(demand, cluster.candidates(stored))
+        if isinstance(decision, Refusal):
+            if not (self._preemption and (plan := cluster.preemption_plan(stored, demand))):
+                cluster.ledger.drop_hold(stored.pod.uid)
+                return evolve(outcome, reasons=refusal_reasons(decision, cluster.objections(stored)))
+            for victim in plan.victims:
+                self._evict(victim.pod, stored.pod)
+            decision = plan.placement
+            outcome = evolve(outcome, evicted=sorted(str(each.pod) for each in plan.evictions))
         cluster.bind(stored, decision)
         return evolve(outcome, node=decision.node, cards=shares(stored.pod, decision.allocation))
+
+    def _evict(self, victim: Pod, preemptor: Pod) -> None:
+        self._cluster.remove(victim)
+        self._freed_room = True
+        if placed := self.outcomes.get(str(victim)):
+            message = f"placed on {placed.node}, then evicted for {preemptor}"
+            self._record(evolve(placed, node=None, cards=(), message=message))
 
     def _record(self, outcome: Outcome) -> None:
         self.outcomes[outcome.pod] = outcome

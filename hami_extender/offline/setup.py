@@ -23,6 +23,7 @@ class Setup:
     disabled: frozenset[str] = frozenset()
     """Optional vendor families. They are on unless the scheduler is known to have them off."""
     lock_timeout: int = 300
+    preemption: bool = False
     device_config: Json | None = None
 
     @property
@@ -48,6 +49,7 @@ def write_setup(setup: Setup) -> Json:
         "nodeLabelSelector": dict(setup.node_selector),
         "disabledVendors": sorted(setup.disabled),
         "nodeLockTimeoutSeconds": setup.lock_timeout,
+        "preemption": setup.preemption,
         "deviceConfig": setup.device_config,
     }
 
@@ -65,5 +67,6 @@ def read_setup(raw: Json) -> Setup:
         node_selector=texts(raw, "nodeLabelSelector"),
         disabled=frozenset(map(str, optional(raw, "disabledVendors", list[object]()))),
         lock_timeout=optional(raw, "nodeLockTimeoutSeconds", Setup().lock_timeout),
+        preemption=optional(raw, "preemption", False),
         device_config=section(raw, "deviceConfig") or None,
     )

@@ -1,6 +1,7 @@
 """Manifests as the pods that their controllers and the API server would make of them."""
 
 import itertools
+import json
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ MAX_PODS = 150_000
 KINDS = ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "Job", "CronJob")
 
 _USUAL_SCHEDULER = "hami-scheduler"
+_OPT_OUT_LABEL = "hami.io/webhook"
 
 
 @frozen
@@ -78,8 +80,10 @@ def load_workloads(
 def admitted(template: Item, cluster: Cluster, *, under_quota: bool = False) -> Admitted | Denied:
     """What the webhook would make of a pod; by default, as if there were no quota."""
     settings, raw = cluster.scheduler.settings, template.raw
+    own = raw["spec"].get("schedulerName")
+    if section(raw["metadata"], "labels").get(_OPT_OUT_LABEL) == "ignore":
+        return Admitted(raw | {"spec": raw["spec"] | {"schedulerName": own or DEFAULT_SCHEDULER}})
     if not settings.scheduler_name:
-        own = raw["spec"].get("schedulerName")
         name = _USUAL_SCHEDULER if own in (None, "", DEFAULT_SCHEDULER) else own
         settings = evolve(settings, scheduler_name=name)
     return admit(raw, cluster.ledger if under_quota else Ledger(cluster.vendors), settings)
@@ -104,18 +108,15 @@ def _read(item: Item, namespace: str, priorities: "_Priorities") -> Workload:
     template, replicas = _template(item.kind, item.raw)
     if replicas < 0:
         raise Malformed(f"it cannot have {replicas} pods")
-    spec = dict(required(template, "spec", dict))
+    # Admission rewrites each container by itself, so those that a YAML alias made one must be parted.
+    spec = json.loads(json.dumps(required(template, "spec", dict)))
     if not objects(spec, "containers"):
         raise Malformed("its pod has no containers; was the file cut off?")
     if section(template, "status"):  # A copy of a running pod stands for another like it.
         spec.pop("nodeName", None)
     metadata = {"name": name, "namespace": namespace}
-    annotations = section(section(template, "metadata"), "annotations")
-    raw = {
-        "kind": "Pod",
-        "metadata": {**metadata, "annotations": annotations},
-        "spec": priorities.resolve(spec),
-    }
+    marks = {key: section(section(template, "metadata"), key) for key in ("annotations", "labels")}
+    raw = {"kind": "Pod", "metadata": metadata | marks, "spec": priorities.resolve(spec)}
     return Workload(item.kind, Item(raw, item.place), replicas)
 
 

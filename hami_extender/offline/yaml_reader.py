@@ -13,8 +13,8 @@ import yaml
 from hami_extender.model.errors import Malformed, quoted
 
 MAX_DEPTH = 100
-MAX_ALIASED_VALUES = 1_000_000
-"""How many values a document's aliases may stand for."""
+MAX_ALIASED_VALUES = 5_000_000
+"""How many values a file's aliases may stand for."""
 
 _ALWAYS_TEXT = frozenset({"labels", "annotations", "nodeSelector", "values", "name", "namespace"})
 _TYPED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float"))
@@ -24,11 +24,12 @@ _LONGEST_NUMBER = 40
 def yaml_documents(text: str) -> Iterator[tuple[int, object]]:
     """Each document, with the line on which it starts."""
     events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
+    reader = _Reader(events)
     try:
         for event in events:
             if isinstance(event, yaml.DocumentStartEvent):
                 first = next(events)
-                yield first.start_mark.line + 1, _Document(events).value(first)
+                yield first.start_mark.line + 1, reader.document(first)
     except yaml.MarkedYAMLError as error:
         raise _fault(error.problem_mark, f"not YAML: {error.problem} {error.context or ''}".strip()) from None
     except yaml.reader.ReaderError as error:
@@ -36,11 +37,15 @@ def yaml_documents(text: str) -> Iterator[tuple[int, object]]:
         raise Malformed(f"line {line}: not YAML: {error.reason}") from None
 
 
-class _Document:
+class _Reader:
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = events
         self._anchors: dict[str, tuple[object, int]] = {}  # With how many values each holds.
         self._values = self._aliased = 0
+
+    def document(self, first: Any) -> object:
+        self._anchors.clear()
+        return self.value(first)
 
     def value(self, event: Any, depth: int = 1, *, as_text: bool = False) -> object:
         kind, before = type(event), self._values

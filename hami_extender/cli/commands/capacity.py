@@ -4,11 +4,12 @@ from hami_extender.cli import views
 from hami_extender.cli.page import Page, counted, progress_bar
 from hami_extender.cli.source import Source, offline_command
 from hami_extender.offline.capacity import Bound, Capacity, capacity
-from hami_extender.offline.hosts import NOT_CHECKED
+from hami_extender.offline.hosts import not_checked
 from hami_extender.offline.report import to_json
 from hami_extender.offline.subject import new_subject
 
 _MOST_NODES = 15
+_MOST_CAUSES = 6
 
 
 @click.command("capacity")
@@ -27,13 +28,16 @@ def command(source: Source, file: str, everything: bool) -> bool:
     with progress_bar("Filling the cluster") as progress:
         answer = capacity(cluster, subject, progress)
     if source.as_json:
-        click.echo(to_json(answer, not_checked=NOT_CHECKED))
+        click.echo(to_json(answer, not_checked=not_checked()))
         return answer.fits > 0
 
     page, nodes = Page(), list(answer.nodes.items())
     where = f", on {counted(len(nodes), 'node')}" if nodes else ""
     page.heading(f"Room for {answer.fits} more of {subject.stored.pod}{where}.", "green" if nodes else "red")
     page.text(_bound(answer))
+    if answer.ruled_out:
+        causes = views.reasons_text(answer.ruled_out, None if everything else _MOST_CAUSES)
+        page.text(f"Ruled out, though they have such cards: {causes}", hang=2)
     page.gap()
     shown = nodes if everything else nodes[:_MOST_NODES]
     page.table([[node, str(count)] for node, count in shown], ["NODE", "PODS"])

@@ -3,7 +3,7 @@ import click
 from hami_extender.cli import views
 from hami_extender.cli.page import Page, counted
 from hami_extender.cli.source import Source, offline_command
-from hami_extender.offline.hosts import NOT_CHECKED
+from hami_extender.offline.hosts import not_checked
 from hami_extender.offline.replay import drain
 from hami_extender.offline.report import to_json
 
@@ -21,7 +21,7 @@ def command(source: Source, node: str) -> bool:
     stuck = sum(each.node is None for each in result.outcomes)
     if source.as_json:
         fields = {"node": node, "fits": not stuck, "pods": result.outcomes, "left_out": result.left_out}
-        click.echo(to_json(**fields, not_checked=NOT_CHECKED))
+        click.echo(to_json(**fields, not_checked=not_checked()))
         return not stuck
 
     page, pods = Page(), counted(len(result.outcomes), "device pod")

@@ -5,8 +5,8 @@ import click
 from hami_extender.cli import views
 from hami_extender.cli.page import Page, counted, progress_bar, some_of
 from hami_extender.cli.source import Source, offline_command
-from hami_extender.offline.explain import Asked, Exclusion, Explanation, Verdict, explain
-from hami_extender.offline.hosts import NOT_CHECKED
+from hami_extender.offline.explain import Asked, Exclusion, Explanation, Preemption, Verdict, explain
+from hami_extender.offline.hosts import not_checked
 from hami_extender.offline.report import to_json
 from hami_extender.offline.subject import new_subject, stored_subject
 
@@ -40,7 +40,7 @@ def command(source: Source, pod: str | None, file: str | None, everything: bool)
     with progress_bar("Trying every card"):
         answer = explain(cluster, subject, most=most)
     if source.as_json:
-        click.echo(to_json(answer, not_checked=NOT_CHECKED))
+        click.echo(to_json(answer, not_checked=not_checked(preemption=bool(answer.preemption))))
     else:
         _show(answer, everything)
     return answer.ok
@@ -65,7 +65,7 @@ def _show(answer: Explanation, everything: bool) -> None:
     views.show_quotas(page, answer.quotas, most_pods=None if everything else _MOST_CARDS)
     _show_excluded(page, answer.excluded, everything)
     if answer.verdict is not Verdict.BOUND:
-        views.show_not_checked(page)
+        views.show_not_checked(page, preemption=bool(answer.preemption))
     page.show()
 
 
@@ -90,13 +90,23 @@ def _asked(asked: Asked) -> str:
 def _show_remedies(page: Page, answer: Explanation, names: int | None) -> None:
     changes = [(each.node, each.change) for each in answer.remedies]
     if plan := answer.preemption:
-        changes.append((plan.node, f"with preemption, which would evict {some_of(plan.victims, names)}"))
+        changes.append((plan.node, _by_preemption(plan, names)))
     if changes:
         page.heading("It would fit")
     elif answer.rejections:
         page.heading("No smaller request, and no quota alone, would make it fit.")
     for node, change in changes:
         page.text(f"on {node} {change}", indent=2, hang=2, colour="green")
+
+
+def _by_preemption(plan: Preemption, names: int | None) -> str:
+    ways = []
+    if plan.victims:
+        state = "on" if plan.enabled else "off"
+        ways.append(f"if preemption, which is {state}, evicted {some_of(plan.victims, names)}")
+    if plan.terminating:
+        ways.append(f"after the end of {some_of(plan.terminating, names)}, now terminating")
+    return ", and ".join(ways)
 
 
 def _show_rejections(page: Page, answer: Explanation, names: int | None) -> None:

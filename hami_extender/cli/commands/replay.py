@@ -5,13 +5,14 @@ import click
 from attrs import evolve, frozen
 
 from hami_extender.cli import views
+from hami_extender.cli.options import switch
 from hami_extender.cli.overrides import Flags, overridden, parse_flags
 from hami_extender.cli.page import Cell, Page, Tinted, counted, progress_bar
 from hami_extender.cli.source import Source, offline_command
 from hami_extender.offline.changes import Change, changes, load_outcomes
 from hami_extender.offline.cluster import Cluster
 from hami_extender.offline.files import reading
-from hami_extender.offline.hosts import NOT_CHECKED
+from hami_extender.offline.hosts import not_checked
 from hami_extender.offline.replay import Outcome, Replay, replay
 from hami_extender.offline.report import to_json
 from hami_extender.offline.snapshot import save_snapshot
@@ -42,7 +43,7 @@ class Played:
     "--against", metavar="FILE", help="List the pods whose outcome differs from this earlier -o json."
 )
 @click.option("--save", type=click.Path(dir_okay=False, path_type=Path), help="Write the resulting snapshot.")
-@click.option("--preemption", is_flag=True, help="Let pods evict those of lower priority.")
+@switch("--preemption", default=None, help="Let pods evict those of lower priority.")
 @offline_command
 def command(
     source: Source,
@@ -50,7 +51,7 @@ def command(
     compare: Sequence[str],
     against: str | None,
     save: Path | None,
-    preemption: bool,
+    preemption: bool | None,
 ) -> bool:
     """Place the pending pods, then workloads, on paper.
 
@@ -58,11 +59,13 @@ def command(
     """
     with reading("--compare"):
         other_flags = parse_flags([f"--{each.removeprefix('--')}" for each in compare])
+    source.check_stdin(*files, against)
     earlier = load_outcomes(against) if against else None
-    cluster = source.cluster()
+    cluster = evolve(source, flags=source.flags | {"preemption": preemption}).cluster()
     workloads = source.workloads(files, cluster)
-    played = _play(cluster, workloads, preemption)
-    other = _play_otherwise(cluster, workloads, preemption, other_flags) if compare else None
+    played = _play(cluster, workloads)
+    other = _play_otherwise(cluster, workloads, other_flags) if compare else None
+    preempts = cluster.snapshot.setup.preemption or bool(other_flags["preemption"])
     changed = None if earlier is None else changes(earlier, played.pods)
     if save:
         save_snapshot(cluster.as_snapshot(), save)
@@ -70,7 +73,7 @@ def command(
     if source.as_json:
         extras = {"compared": other, "changed": changed}
         asked_for = {name: value for name, value in extras.items() if value is not None}
-        click.echo(to_json(played, **asked_for, not_checked=NOT_CHECKED))
+        click.echo(to_json(played, **asked_for, not_checked=not_checked(preemption=preempts)))
     else:
         page = Page()
         if other:
@@ -80,26 +83,22 @@ def command(
         if changed is not None:
             page.heading(f"{len(changed)} of {counted(len(played.pods), 'outcome')} changed since {against}.")
             _show_changes(page, changed, "BEFORE", "NOW")
-        views.show_not_checked(page)
+        views.show_not_checked(page, preemption=preempts)
         page.show()
     return played.placed == len(played.pods) if changed is None else not changed
 
 
-def _play(cluster: Cluster, workloads: Sequence[Workload], preemption: bool) -> Played:
+def _play(cluster: Cluster, workloads: Sequence[Workload]) -> Played:
     with progress_bar("Placing pods") as progress:
-        result = replay(cluster, workloads, preemption=preemption, progress=progress)
+        result = replay(cluster, workloads, progress=progress)
     placed = sum(each.node is not None for each in result.outcomes)
     usage = vendor_usage(cluster.ledger), quota_usage(cluster.ledger)
     return Played(result.outcomes, placed, dict(result.left_out), *usage)
 
 
-def _play_otherwise(
-    cluster: Cluster, workloads: Sequence[Workload], preemption: bool, flags: Flags
-) -> Played:
+def _play_otherwise(cluster: Cluster, workloads: Sequence[Workload], flags: Flags) -> Played:
     snapshot = evolve(cluster.snapshot, setup=overridden(cluster.snapshot.setup, flags))
-    return _play(
-        Cluster(snapshot), workloads, preemption if flags["preemption"] is None else flags["preemption"]
-    )
+    return _play(Cluster(snapshot), workloads)
 
 
 def _show_replay(page: Page, played: Played) -> None:
@@ -122,12 +121,16 @@ def _show_comparison(page: Page, played: Played, other: Played, label: str) -> N
     vendors = {share.vendor for each in (*played.pods, *other.pods) for share in each.cards}
     left, right = _figures(played, vendors), _figures(other, vendors)
     page.gap()
-    rows = [[name, left.get(name, "-"), right.get(name, "-")] for name in left | right]
+    rows = [
+        [name, left.get(name, "-"), right.get(name, "-")] for name in max(left, right, key=len) | left | right
+    ]
     page.table(rows, ["", "AS IT IS", "COMPARED"])
 
 
 def _figures(played: Played, vendors: Collection[str]) -> dict[str, str]:
     figures = {"Pods placed": f"{played.placed} of {len(played.pods)}"}
+    if evicted := sum(len(each.evicted) for each in played.pods):
+        figures["Pods evicted"] = str(evicted)
     for each in [each for each in played.utilisation if each.vendor in vendors]:
         figures |= {
             f"{each.vendor} cards in use": f"{each.cards - each.idle_cards} of {each.cards}",
