@@ -10,6 +10,8 @@ from hami_extender.kube.watch import Consumer, Watch
 from hami_extender.model.fields import Json
 
 GROUP = "coordination.k8s.io/v1"
+WATCH_TIMEOUT = 8
+"""A silent watch must be replaced before the Lease seems to run out, which takes 15 s by default."""
 
 
 @frozen
@@ -32,7 +34,7 @@ class Lease:
             path("leases", namespace=namespace, group=GROUP),
             Consumer(self._observe, lambda _: self._observe({})),
             query={"fieldSelector": f"metadata.name={checked_name(name)}"},
-            timeout=watch_timeout,
+            timeout=min(watch_timeout, WATCH_TIMEOUT),
         )
 
     @property

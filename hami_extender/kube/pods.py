@@ -1,6 +1,7 @@
 """Writes to one pod, each guarded by its UID."""
 
 import asyncio
+import math
 import time
 
 from attrs import frozen
@@ -13,7 +14,7 @@ from hami_extender.model.pod import Pod
 TOUCH_KEY = "hami.io/extender-touched"
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 BINDING_TIMEOUT = 5
-"""Seconds after which neither we nor the API server work on a Binding any more."""
+"""Seconds from the check of leadership until neither we nor the API server work on its Binding."""
 
 
 @frozen
@@ -73,7 +74,9 @@ async def touch(api: Api, pod: PodRef, labels: Json | None = None) -> Json | Non
     return await patch(api, pod, {"annotations": {TOUCH_KEY: str(time.time_ns())}, "labels": labels or {}})
 
 
-async def bind(api: Api, pod: PodRef, node: str, *, version: str, annotations: dict[str, str]) -> None:
+async def bind(
+    api: Api, pod: PodRef, node: str, *, version: str, annotations: dict[str, str], seconds: float
+) -> None:
     """The node and the annotations land in one revision, and only if the pod is still at `version`."""
     binding = {
         "apiVersion": "v1",
@@ -82,9 +85,10 @@ async def bind(api: Api, pod: PodRef, node: str, *, version: str, annotations: d
         "target": {"apiVersion": "v1", "kind": "Node", "name": node},
     }
     try:
-        async with asyncio.timeout(BINDING_TIMEOUT):
-            await api.call_once("POST", f"{pod.path}/binding", binding, {"timeout": f"{BINDING_TIMEOUT}s"})
+        async with asyncio.timeout(seconds):
+            query = {"timeout": f"{math.ceil(seconds * 1000)}ms"}
+            await api.call_once("POST", f"{pod.path}/binding", binding, query)
     except TimeoutError:
-        error = ApiError(0, f"no answer to the Binding within {BINDING_TIMEOUT} s")
+        error = ApiError(0, f"no answer to the Binding within {seconds:.1f} s")
         api.on_error(error)
         raise error from None

@@ -70,15 +70,14 @@ def _handler(route: Route, cluster: Cluster, allowed: Sequence[Network]) -> Hand
     async def handle(request: web.Request) -> web.Response:
         began = time.perf_counter()
         if route.public or _is_trusted(request.remote, allowed):
-            status, (outcome, reply) = await _answer(route, cluster, request)
+            status, outcome, content = await _answer(route, cluster, request)
         else:
             # The verbs share the webhook's port, and act with the scheduler's rights.
             why = (
                 f"/{route.name} answers only loopback callers and --extender-allow-from, not {request.remote}"
             )
-            status, outcome, reply = 403, "forbidden", route.error(why, {})
+            status, outcome, content = 403, "forbidden", orjson.dumps(route.error(why, {}))
             _log_once(cluster, route, why)
-        content = orjson.dumps(reply)
         cluster.metrics.requests.labels(route.name, outcome).inc()
         cluster.metrics.duration.labels(route.name).observe(time.perf_counter() - began)
         return web.Response(status=status, body=content, content_type="application/json")
@@ -86,23 +85,27 @@ def _handler(route: Route, cluster: Cluster, allowed: Sequence[Network]) -> Hand
     return handle
 
 
-async def _answer(route: Route, cluster: Cluster, request: web.Request) -> tuple[int, Answer]:
+async def _answer(route: Route, cluster: Cluster, request: web.Request) -> tuple[int, str, bytes]:
     """Errors go out with status 200, since kube-scheduler discards the body of any other."""
     body: Json = {}
     status = 200
     try:
         body = await _read_body(request)
-        return status, await route.answer(cluster, body)
+        outcome, reply = await route.answer(cluster, body)
+        return status, outcome, orjson.dumps(reply)
     except InputError as error:
         why = str(error)
+    except (RecursionError, orjson.JSONEncodeError) as error:
+        why = f"the body is nested too deeply: {error}"
     except Unavailable as error:
-        # To the API server a review that is not allowed is a denial; this is for its failurePolicy.
+        # To the API server a review that is not allowed is a denial; a 5xx is for its failurePolicy.
         why, status = str(error), 503 if route.public else 200
     except Exception as error:
-        log.exception("request failed", extra={"route": route.name})
-        return status, ("error", route.error(f"internal error: {error!r}", body))
+        why, status = f"internal error: {error!r}", 500 if route.public else 200
+        if cluster.reporter.is_news(route.name, why):
+            log.exception("request failed", extra={"route": route.name})
     _log_once(cluster, route, why)
-    return status, ("error", route.error(why, body))
+    return status, "error", orjson.dumps(route.error(why, body))
 
 
 async def _read_body(request: web.Request) -> Json:

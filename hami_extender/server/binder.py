@@ -24,6 +24,7 @@ from hami_extender.server.reserving import pin, refit
 RETRY_DELAYS = (0, 0.1, 0.5, 1)
 MAX_ANNOTATION_BYTES = 256 << 10  # A Binding is not checked against it, but every later patch is.
 DRAIN, LAST_BINDINGS = 7, 3
+ORPHAN_RECHECK = 10
 
 
 @define(eq=False)
@@ -52,6 +53,8 @@ class Binder:
         self._locks, self._freshness = locks, freshness
         self._lock_wait, self._still_leading = lock_wait, still_leading
         self._ledger = scheduler.ledger
+        # Queueing for the rate limit would use up a Binding's few seconds. The patch before it has queued.
+        self._unlimited_api = api.limited_to(0, 0)
         self._running: set[_Bind] = set()
 
     async def bind(self, pod: PodRef, node: str) -> None:
@@ -81,13 +84,14 @@ class Binder:
                 and reservation not in running
                 and reservation.expires < time.time()
             ):
+                # First, so that a pod whose calls keep failing cannot hold up the others.
+                reservation.expires = time.time() + ORPHAN_RECHECK
                 pod = PodRef.of(reservation.claim.pod)
                 raw = await pods.read(self._api, pod)
                 if raw and not pods.node_of(raw):
                     raw = await pods.touch(self._api, pod)
                 if raw is None or not pods.node_of(raw) or pods.has_finished(raw):
                     self._ledger.release(reservation)
-                reservation.expires = time.time() + self._scheduler.settings.reservation_timeout
 
     async def _run(self, bind: _Bind) -> None:
         began = time.monotonic()
@@ -160,8 +164,11 @@ class Binder:
         raise failure
 
     async def _send(self, bind: _Bind) -> None:
+        deadline = time.monotonic() + pods.BINDING_TIMEOUT
         if not await self._still_leading():
             raise BindFailed("this replica no longer leads")
+        if (seconds := deadline - time.monotonic()) <= 0:
+            raise BindFailed("the Lease took so long to read that another replica may lead by now")
         self._check_wanted(bind)
         if bind.reservation.in_doubt:
             bind.reservation = refit(self._scheduler, bind.reservation.claim.pod, bind.node)
@@ -174,8 +181,14 @@ class Binder:
         if size > MAX_ANNOTATION_BYTES:
             raise BindFailed(f"with its cards, the annotations of pod {bind.pod} would pass 256 KiB")
         bind.reservation.stage = Stage.SENT
+        version = metadata["resourceVersion"]
         await pods.bind(
-            self._api, bind.pod, bind.node, version=metadata["resourceVersion"], annotations=annotations
+            self._unlimited_api,
+            bind.pod,
+            bind.node,
+            version=version,
+            annotations=annotations,
+            seconds=seconds,
         )
 
     def _check_wanted(self, bind: _Bind) -> None:

@@ -1,6 +1,9 @@
 """The leader's small writes: handshakes on nodes, and the node label on bound pods."""
 
 import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from hami_extender.kube import pods
 from hami_extender.kube.client import Api, ApiError
@@ -14,50 +17,45 @@ from hami_extender.vendors import handshake
 class Chores:
     def __init__(self, api: Api, roster: Roster) -> None:
         self._api, self._roster = api, roster
-        self._nodes: set[str] = set()
-        self._labels: dict[str, tuple[pods.PodRef, str]] = {}
+        self._queue: OrderedDict[tuple[str, str], Callable[[], Awaitable[object]]] = OrderedDict()
 
     def note_node(self, name: str) -> None:
-        if (survey := self._roster.surveys.get(name)) and survey.handshakes_due:
-            self._nodes.add(name)
+        if self._handshakes_due(name):
+            self._queue["node", name] = partial(self._ask_for_handshakes, name)
+
+    def forget_node(self, name: str) -> None:
+        self._queue.pop(("node", name), None)
 
     def note_pod(self, raw: Json) -> None:
         metadata, node = raw["metadata"], pods.node_of(raw)
         ours = node and (metadata.get("annotations") or {}).get(NODE_KEY) == node
         if ours and (metadata.get("labels") or {}).get(NODE_KEY) != node and is_label_value(node):
-            self._labels[metadata["uid"]] = (
-                pods.PodRef(metadata["namespace"], metadata["name"], metadata["uid"]),
-                node,
-            )
+            pod = pods.PodRef(metadata["namespace"], metadata["name"], metadata["uid"])
+            self._queue["pod", pod.uid] = partial(pods.patch, self._api, pod, {"labels": {NODE_KEY: node}})
         else:
             self.forget_pod(metadata["uid"])
 
     def forget_pod(self, uid: str) -> None:
-        self._labels.pop(uid, None)
+        self._queue.pop(("pod", uid), None)
 
     async def do_one(self) -> bool:
-        """False if none was left. One that fails in passing comes round again."""
-        if self._nodes:
-            name = self._nodes.pop()
-            try:
-                await self._ask_for_handshakes(name)
-            except ApiError as error:
-                if error.passing:
-                    self._nodes.add(name)
-                raise
-        elif self._labels:
-            uid, (pod, node) = self._labels.popitem()
-            try:
-                await pods.patch(self._api, pod, {"labels": {NODE_KEY: node}})
-            except ApiError as error:
-                if error.passing:
-                    self._labels[uid] = pod, node
-                raise
-        else:
+        """False if none was left. One that fails in passing goes to the back of the queue."""
+        if not self._queue:
             return False
+        key, chore = self._queue.popitem(last=False)
+        try:
+            await chore()
+        except ApiError as error:
+            if error.passing:
+                self._queue.setdefault(key, chore)
+            raise
         return True
 
+    def _handshakes_due(self, name: str) -> list[str]:
+        survey = self._roster.surveys.get(name)
+        return list(survey.handshakes_due) if survey else []
+
     async def _ask_for_handshakes(self, name: str) -> None:
-        if (survey := self._roster.surveys.get(name)) and survey.handshakes_due:
-            requests = dict.fromkeys(survey.handshakes_due, handshake.request_at(time.time()))
+        if due := self._handshakes_due(name):
+            requests = dict.fromkeys(due, handshake.request_at(time.time()))
             await self._api.patch(path("nodes", name=name), {"metadata": {"annotations": requests}})

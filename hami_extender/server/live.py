@@ -75,7 +75,7 @@ class LiveCluster:
 
         self._watches = self._make_watches(api)
         election, timeout = settings.election, settings.watch_timeout
-        self._lease = Lease(self._api, election, watch_timeout=timeout) if election else None
+        self._lease = Lease(api, election, watch_timeout=timeout) if election else None
         self._standing = Standing(
             self._watches, self._lease, on_listed=self._warm_up, on_change=self._change_role
         )
@@ -106,8 +106,11 @@ class LiveCluster:
             self._tasks.start(f"watch {watch.resource}", watch.run())
             self.metrics.watch_age.labels(watch.resource).set_function(watch.age)
         self.metrics.leader.set_function(lambda: self._standing.leading)
-        self.metrics.waiting.set_function(lambda: self._waker.waiting)
-        self.metrics.waiting_on_quota.set_function(lambda: self._waker.waiting_on_quota)
+        # A follower hears of no filter, so what it knows of waiting pods is out of date.
+        self.metrics.waiting.set_function(lambda: self._standing.leading and self._waker.waiting)
+        self.metrics.waiting_on_quota.set_function(
+            lambda: self._standing.leading and self._waker.waiting_on_quota
+        )
         self._tasks.start("leadership", self._standing.run())
         self._tasks.start("events", self._events.run())
         self._tasks.repeat("clock", self._tick, every=0.1)
@@ -188,13 +191,14 @@ class LiveCluster:
         self.scheduler.roster.remove_node(name)
         self._locks.forget(name)
         self._freshness.doubt(name)
+        self._chores.forget_node(name)
 
     def _put_pod(self, raw: Json) -> None:
         pod = self.scheduler.vendors.read_pod(raw)
         self._ledger.set_pod(pod)
         self._chores.note_pod(raw)
         if pod.node or pod.deleting:
-            self._waker.forget(pod.uid)
+            self._waker.retire(pod.uid)
             self._preemptor.forget(pod.uid)
             return
         # kube-scheduler has not restarted with us, and will not ask again about the pods that it parked.
@@ -208,7 +212,7 @@ class LiveCluster:
 
     def _drop_pod(self, uid: str) -> None:
         self._ledger.remove_pod(uid)
-        self._waker.forget(uid)
+        self._waker.retire(uid)
         self._preemptor.forget(uid)
         self._chores.forget_pod(uid)
 
@@ -237,7 +241,6 @@ class LiveCluster:
         else:
             self._preemptor.stand_down()
             self._ledger.release_unsent(self._ledger.all_reservations())
-            self._waker.forget_all()
 
     async def _tick(self) -> None:
         self.scheduler.tick(time.time())

@@ -5,6 +5,7 @@ import logging
 import re
 from datetime import UTC, datetime
 
+LONGEST_FIELD = 2000  # Anyone can send the webhook a name of many megabytes.
 _STANDARD = frozenset(logging.makeLogRecord({}).__dict__) | {"message", "asctime"}
 _BARE = re.compile(r"[\w./:@,+-]+", re.ASCII)
 
@@ -16,14 +17,21 @@ class LineFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        fields = {key: value for key, value in record.__dict__.items() if key not in _STANDARD}
+        fields = {key: _short(value) for key, value in record.__dict__.items() if key not in _STANDARD}
         if record.exc_info:
             fields["traceback"] = self.formatException(record.exc_info)
         level, message = record.levelname.lower(), record.getMessage()
         if self._as_json:
-            return json.dumps({"time": time, "level": level, "message": message, **fields}, default=str)
+            return json.dumps({"time": time, "level": level, "message": message, **fields})
         pairs = (f"{key}={_word(str(value))}" for key, value in fields.items())
         return " ".join([time, level, json.dumps(message)[1:-1], *pairs])
+
+
+def _short(value: object) -> int | float | str:
+    if isinstance(value, int | float):
+        return value
+    text = str(value)
+    return text if len(text) <= LONGEST_FIELD else f"{text[:LONGEST_FIELD]}..."
 
 
 def _word(text: str) -> str:

@@ -57,8 +57,9 @@ class Reporter:
         self.event(pod, "BindingSucceed", f"Successfully binding node [{node}] to {pod}")
 
     def bind_failed(self, pod: PodRef, node: str, why: str) -> None:
-        log.warning("bind failed", extra={"pod": pod, "node": node, "why": why})
-        self.event(pod, "BindingFailed", why, warning=True)
+        if self.is_news(pod.uid, node, why):
+            log.warning("bind failed", extra={"pod": pod, "node": node, "why": why})
+            self.event(pod, "BindingFailed", why, warning=True)
 
     def event(self, pod: PodRef, reason: str, message: str, *, warning: bool = False) -> None:
         if self._events:

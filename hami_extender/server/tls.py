@@ -15,8 +15,8 @@ POLL = 1.0
 class Certificate:
     def __init__(self, cert_file: Path, key_file: Path) -> None:
         self._files = cert_file, key_file
+        self._tried = self._contents()
         try:
-            self._loaded = self._contents()
             self.context = self._new_context()
         except OSError as error:
             raise InputError(
@@ -26,19 +26,31 @@ class Certificate:
     async def keep_current(self) -> None:
         while True:
             await asyncio.sleep(POLL)
-            try:
-                if (contents := self._contents()) != self._loaded:
-                    self._loaded = contents
-                    self._new_context()  # A mismatched pair in the live context would break every handshake.
-                    self.context.load_cert_chain(*self._files)
-                    log.info("certificate reloaded")
-            except OSError as error:
-                log.warning("keeping the old certificate", extra={"error": str(error)})
+            self.reload()
 
-    def _contents(self) -> list[bytes]:
-        return [file.read_bytes() for file in self._files]
+    def reload(self) -> None:
+        """Each state of the files is tried once, so a bad one is logged once."""
+        if (contents := self._contents()) == self._tried:
+            return
+        self._tried = contents
+        try:
+            self._new_context()  # A mismatched pair in the live context would break every handshake.
+            self._load_into(self.context)
+        except OSError as error:
+            log.warning("keeping the old certificate", extra={"error": str(error)})
+        else:
+            log.info("certificate reloaded")
+
+    def _contents(self) -> list[bytes] | None:
+        try:
+            return [file.read_bytes() for file in self._files]
+        except OSError:
+            return None
 
     def _new_context(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(*self._files)
+        self._load_into(context)
         return context
+
+    def _load_into(self, context: ssl.SSLContext) -> None:
+        context.load_cert_chain(*self._files, password="")  # Or OpenSSL would wait for one on the terminal.

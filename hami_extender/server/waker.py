@@ -1,18 +1,24 @@
 """Waking refused pods when room appears that kube-scheduler cannot see, such as a raised quota."""
 
 import asyncio
+import logging
 import time
+from collections import OrderedDict
 from collections.abc import Hashable
 
 from attrs import define
 
 from hami_extender.kube import pods
-from hami_extender.kube.client import Api
+from hami_extender.kube.client import Api, ApiError
 from hami_extender.kube.pacing import Pacer
 from hami_extender.scheduling.demand import Demand
 from hami_extender.scheduling.scheduler import Scheduler
 
+log = logging.getLogger(__name__)
+
 FORGET_AFTER = 900  # kube-scheduler tries a parked pod again every five minutes, if it still exists.
+RETRY_AFTER = 10
+REMEMBERED = 2048
 
 
 @define
@@ -22,12 +28,14 @@ class _Waiter:
     """When it was last known not to fit."""
     on_quota: bool
     since: float
+    not_before: float = 0
 
 
 class Waker:
     def __init__(self, api: Api, scheduler: Scheduler) -> None:
         self._api, self._scheduler = api, scheduler
         self._waiters: dict[str, _Waiter] = {}
+        self._retired: OrderedDict[str, None] = OrderedDict()
 
     @property
     def waiting(self) -> int:
@@ -38,13 +46,18 @@ class Waker:
         return sum(waiter.on_quota for waiter in self._waiters.values())
 
     def add(self, demand: Demand, *, on_quota: bool, room_version: int) -> None:
-        self._waiters[demand.pod.uid] = _Waiter(demand, room_version, on_quota, time.monotonic())
+        if demand.pod.uid not in self._retired:
+            self._waiters[demand.pod.uid] = _Waiter(demand, room_version, on_quota, time.monotonic())
 
     def forget(self, uid: str) -> None:
         self._waiters.pop(uid, None)
 
-    def forget_all(self) -> None:
-        self._waiters.clear()
+    def retire(self, uid: str) -> None:
+        """The pod is bound or gone, though a filter for it may still be on its way."""
+        self.forget(uid)
+        self._retired[uid] = None
+        if len(self._retired) > REMEMBERED:
+            self._retired.popitem(last=False)
 
     async def wake_those_that_fit(self) -> None:
         ledger, pacer, began = self._scheduler.ledger, Pacer(), time.monotonic()
@@ -54,7 +67,8 @@ class Waker:
             pod = waiter.demand.pod
             if began - waiter.since > FORGET_AFTER:
                 self.forget(pod.uid)
-            if waiter.room_version == ledger.room_version or self._waiters.get(pod.uid) is not waiter:
+            is_due = waiter.room_version != ledger.room_version and waiter.not_before <= began
+            if not is_due or self._waiters.get(pod.uid) is not waiter:
                 continue
             version, started = ledger.room_version, time.monotonic()
             alike = waiter.demand.shape, pod.namespace, pod.scope, pod.priority, pod.uid in ledger.holds
@@ -62,8 +76,20 @@ class Waker:
             thinking += time.monotonic() - started
             if not fits:
                 hopeless[alike] = version
-            elif await pods.touch(self._api, pods.PodRef.of(pod)) is None:
-                self.forget(pod.uid)
-            waiter.room_version = version
+            if not fits or await self._wake(waiter):
+                waiter.room_version = version
             await pacer.breathe()
         await asyncio.sleep(4 * thinking)  # However many pods wait, this takes a fifth of the loop at most.
+
+    async def _wake(self, waiter: _Waiter) -> bool:
+        """False if it must be tried again. A pod that cannot be patched does not hold up the rest."""
+        pod = pods.PodRef.of(waiter.demand.pod)
+        try:
+            if await pods.touch(self._api, pod) is None:
+                self.forget(pod.uid)
+        except ApiError as error:
+            if not waiter.not_before:
+                log.warning("could not wake a pod", extra={"pod": pod, "error": str(error)})
+            waiter.not_before = time.monotonic() + RETRY_AFTER
+            return False
+        return True

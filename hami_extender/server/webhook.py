@@ -50,8 +50,9 @@ def error_review(message: str, body: Json) -> Json:
 
 def _reply(body: Json, **response: object) -> Json:
     version, request = body.get("apiVersion"), body.get("request")
+    uid = request.get("uid") if isinstance(request, dict) else None
     return {
         "apiVersion": version if version in VERSIONS else VERSIONS[0],
         "kind": "AdmissionReview",
-        "response": {"uid": request.get("uid", "") if isinstance(request, dict) else "", **response},
+        "response": {"uid": uid if isinstance(uid, str) else "", **response},
     }
