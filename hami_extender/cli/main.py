@@ -10,6 +10,8 @@ from hami_extender.cli import commands
 from hami_extender.cli.page import printable
 from hami_extender.model.errors import InputError
 
+_LEADING_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig", "--snapshot")
+
 
 class BadInput(click.ClickException):
     exit_code = 2
@@ -26,6 +28,13 @@ class Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """As with kubectl, the flags that choose a cluster may stand before the command."""
+        start = 0
+        while start < len(args) and args[start].partition("=")[0] in _LEADING_FLAGS:
+            start += 1 if "=" in args[start] else 2
+        return super().parse_args(ctx, [*args[start : start + 1], *args[:start], *args[start + 1 :]])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -48,16 +48,23 @@ class Page:
         self._lines += [click.style(line, dim=True) for line in self._wrap(printable(text), 0, 0)]
 
     def table(self, rows: Sequence[Row], header: Sequence[str] = (), *, indent: int = 0) -> None:
-        """Nothing is cut short: the last column wraps, or moves below the others."""
+        """Nothing is cut short: the last column wraps, or else each row becomes a list of its cells."""
         rows = [header, *rows] if header and rows else rows
-        cells = [row if isinstance(row, str) else [_tinted(cell) for cell in row] for row in rows]
-        columns = zip(*(row for row in cells if not isinstance(row, str)), strict=True)
+        lines = [row if isinstance(row, str) else [_tinted(cell) for cell in row] for row in rows]
+        cells = [row for row in lines if not isinstance(row, str)]
+        columns = zip(*(row[:-1] for row in cells), strict=True)
         widths = [max(len(cell.text) for cell in column) + len(_GAP) for column in columns]
-        for row in cells:
+        room = self._width - indent - sum(widths)
+        if header and len(cells) == len(lines) and not all(_goes_in(row[-1].text, room) for row in cells):
+            for first, *rest in cells[1:]:
+                self.text(first.text, indent=indent, hang=4)
+                self.table(list(zip(header[1:], rest, strict=True)), indent=indent + 2)
+            return
+        for row in lines:
             if isinstance(row, str):
                 self.text(row, indent=indent, hang=4, colour="cyan")
             else:
-                self._row(row[:-1], widths[:-1], row[-1], indent)
+                self._row(row[:-1], widths, row[-1], indent)
 
     def bar(self, used: int, total: int, width: int = 10) -> Tinted:
         """Any use shows, and only a full card is full."""
@@ -79,12 +86,9 @@ class Page:
             _paint(cell.text, cell.colour) + " " * (width - len(cell.text))
             for cell, width in zip(first, widths, strict=True)
         )
-        room = self._width - start
-        if len(last.text) <= max(room, 0):
-            self._lines.append((lead + _paint(last.text, last.colour)).rstrip())
-        elif room >= max(_NARROWEST_COLUMN, *map(len, last.text.split(" "))):
-            lines = self._wrap(last.text, start, start)
-            self._lines.append(lead + _paint(lines[0].lstrip(), last.colour))
+        if _goes_in(last.text, self._width - start):
+            lines = self._wrap(last.text, start, start) if last.text else [""]
+            self._lines.append((lead + _paint(lines[0].lstrip(" "), last.colour)).rstrip())
             self._lines += [_paint(line, last.colour) for line in lines[1:]]
         else:
             self._lines.append(lead.rstrip())
@@ -134,6 +138,15 @@ def unbroken(text: str) -> str:
 def some_of(names: Sequence[str], most: int | None) -> str:
     more = len(names) - len(names[:most])
     return ", ".join(names[:most]) + (f" and {more} more" if more else "")
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def _goes_in(text: str, room: int) -> bool:
+    """On one line, or wrapped in a column that is wide enough to read."""
+    return len(text) <= max(room, 0) or room >= max(_NARROWEST_COLUMN, *map(len, text.split(" ")))
 
 
 def _tinted(cell: Cell) -> Tinted:

@@ -58,6 +58,7 @@ class Source:
 
     def _read(self) -> Snapshot:
         if self.snapshots:
+            self.check_stdin()
             snapshot = load_snapshot(self.snapshots)
             return evolve(snapshot, setup=overridden(snapshot.setup, self.flags))
         # Only here, since the API client takes longer to import than most snapshots take to read.
@@ -81,6 +82,7 @@ def offline_command(function: Callable[..., bool]) -> Callable[..., None]:
     @click.option("--kubeconfig", metavar="FILE", help="As with kubectl.")
     @click.option("--context", metavar="NAME", help="As with kubectl.")
     @click.option("-n", "--namespace", metavar="NAME", help="As with kubectl.")
+    @click.option("-A", "--all-namespaces", is_flag=True, hidden=True, expose_value=False)  # The default.
     @click.option("-o", "--output", type=click.Choice(["json"]), help="Print JSON, not text.")
     @decision_options()
     @functools.wraps(function)

@@ -7,6 +7,8 @@ from hami_extender.offline.hosts import not_checked
 from hami_extender.offline.replay import Outcome, Replay
 from hami_extender.offline.usage import QuotaUsage, Share, VendorUsage
 
+_LONGEST_UNBROKEN = 36
+
 
 def percent(part: int, whole: int) -> str:
     return f"{part / whole:.1%}" if whole else "-"
@@ -25,7 +27,8 @@ def cards_text(cards: Sequence[Share]) -> str:
 
 
 def reasons_text(reasons: Mapping[str, int], most: int | None = None) -> str:
-    return some_of([f"{reason} ({counted(nodes, 'node')})" for reason, nodes in reasons.items()], most)
+    texts = [f"{reason} ({counted(nodes, 'node')})" for reason, nodes in reasons.items()]
+    return some_of([unbroken(text) if len(text) <= _LONGEST_UNBROKEN else text for text in texts], most)
 
 
 def show_outcomes(page: Page, result: Replay) -> None:
@@ -62,7 +65,9 @@ def show_quotas(page: Page, quotas: Sequence[QuotaUsage], *, most_pods: int | No
     for quota in quotas:
         page.heading(f"Quota {quota.namespace}/{quota.name}, {quota.key}")
         page.table([[page.bar(quota.used, quota.limit), _quota_use(quota)]], indent=2)
-        page.table([[each.pod, f"{each.amount} {quota.unit}"] for each in quota.pods[:most_pods]], indent=2)
+        digits = len(str(quota.used))
+        rows = [[f"{each.amount:{digits}} {quota.unit}", each.pod] for each in quota.pods[:most_pods]]
+        page.table(rows, indent=2)
         if more := len(quota.pods) - len(quota.pods[:most_pods]):
             page.text(f"and {counted(more, 'more pod')}", indent=2)
 

@@ -7,6 +7,7 @@ from enum import StrEnum
 from attrs import evolve, field, frozen
 
 from hami_extender.model.errors import InputError
+from hami_extender.model.grant import total
 from hami_extender.offline.cluster import Cluster, StoredPod
 from hami_extender.offline.constraints import read_constraints
 from hami_extender.offline.hosts import Room
@@ -18,6 +19,7 @@ from hami_extender.scheduling.node_state import Claim, NodeState
 from hami_extender.scheduling.outcome import Placement
 from hami_extender.scheduling.outlook import Outlook
 from hami_extender.scheduling.place import place
+from hami_extender.scheduling.quota import fit_quota
 
 
 class Bound(StrEnum):
@@ -54,8 +56,8 @@ def capacity(cluster: Cluster, subject: Subject, progress: Progress = unwatched)
     except InputError as error:
         return Capacity(0, Bound.REQUEST, message=str(error))
     outlook = Outlook(cluster.ledger, demand)
-    shared = outlook.held_nodes or any(room.limited for room in outlook.rooms.values())
-    answer = (_copy_by_copy if shared else _node_by_node)(cluster, stored, demand, progress)
+    quick = None if outlook.held_nodes else _node_by_node(cluster, stored, outlook, progress)
+    answer = quick or _copy_by_copy(cluster, stored, demand, progress)
     return evolve(answer, ruled_out=_ruled_out(cluster, stored, demand))
 
 
@@ -79,28 +81,36 @@ def _copy_by_copy(cluster: Cluster, stored: StoredPod, demand: Demand, progress:
     return _result(placed, Bound.NODES if cards_left else Bound.CARDS)
 
 
-def _node_by_node(cluster: Cluster, stored: StoredPod, demand: Demand, progress: Progress) -> Capacity:
-    """Without a quota no node bears on another, and nodes that are alike take as many."""
+def _node_by_node(
+    cluster: Cluster, stored: StoredPod, outlook: Outlook, progress: Progress
+) -> Capacity | None:
+    """Until a quota runs out no node bears on another, and like nodes take as many. None if one runs out."""
     placed: Counter[str] = Counter()
-    known: dict[Hashable, int] = {}
-    bound, states = Bound.CARDS, list(filter(None, map(cluster.ledger.state, _allowed(cluster, stored))))
+    known: dict[Hashable, list[Claim]] = {}
+    demand, rooms, bound = outlook.demand, dict(outlook.rooms), Bound.CARDS
+    states = list(filter(None, map(outlook.state, _allowed(cluster, stored))))
     for done, state in enumerate(states, 1):
         room = cluster.hosts.copies(state.name, stored.need)
         if (key := (_likeness(state, demand), room)) not in known:
             known[key] = _fill(cluster, demand, state, room + 1)
-        placed[state.name] = int(min(known[key], room))
-        bound = Bound.NODES if known[key] > room else bound
+        placed[state.name] = int(min(len(known[key]), room))
+        bound = Bound.NODES if len(known[key]) > room else bound
+        for word in [word for word, left in rooms.items() if left.limited]:
+            charge = total(each.charge(word) for each in known[key][: placed[state.name]])
+            if fit_quota(rooms[word], charge):
+                return None
+            rooms[word] = rooms[word].less(charge)
         progress(done, len(states))
     return _result(placed, bound)
 
 
-def _fill(cluster: Cluster, demand: Demand, state: NodeState, most: float) -> int:
-    claims, rooms, count = list(cluster.ledger.claims_on(state.name)), no_quota(demand), 0
-    while count < most and isinstance(placement := place(demand, state, rooms), Placement):
-        count += 1
-        claims.append(Claim(evolve(demand.pod, uid=f"copy {count}"), state.name, placement.allocation))
-        state = cluster.ledger.state_with(state.name, claims)
-    return count
+def _fill(cluster: Cluster, demand: Demand, state: NodeState, most: float) -> list[Claim]:
+    copies: list[Claim] = []
+    others, rooms = cluster.ledger.claims_on(state.name), no_quota(demand)
+    while len(copies) < most and isinstance(placement := place(demand, state, rooms), Placement):
+        copies.append(Claim(evolve(demand.pod, uid=f"copy {len(copies)}"), state.name, placement.allocation))
+        state = cluster.ledger.state_with(state.name, [*others, *copies])
+    return copies
 
 
 def _likeness(state: NodeState, demand: Demand) -> Hashable:

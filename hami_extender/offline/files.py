@@ -1,6 +1,7 @@
 """Kubernetes objects from files, as kubectl, shells and editors write them."""
 
 import contextlib
+import gc
 import gzip
 import io
 import json
@@ -9,7 +10,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from hami_extender.model.errors import InputError, Malformed, quoted
 from hami_extender.model.fields import Json, objects, optional, required, section
@@ -19,6 +20,7 @@ STDIN = "-"
 MAX_BYTES = 2**30
 """In one file, once it is unpacked."""
 
+_CHUNK_BYTES = 2**20
 _GZIP_MAGIC = b"\x1f\x8b"
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _SPACE = re.compile(r"\s*")
@@ -106,11 +108,14 @@ def _read_text(path: str | Path) -> str:
         raise Malformed(f"byte {error.start}: not {error.encoding.upper()} text") from None
 
 
-def _within_limit(file: IO[bytes] | gzip.GzipFile, *, size: int = 0) -> bytes:
+def _within_limit(file: IO[bytes] | gzip.GzipFile, *, size: int = 0) -> bytearray:
     """A size that is known beforehand saves reading a file only to refuse it."""
-    if size > MAX_BYTES or len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
-        raise Malformed(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB")
-    return content
+    content = bytearray()
+    while max(size, len(content)) <= MAX_BYTES:
+        if not (chunk := file.read(_CHUNK_BYTES)):  # One read up to the limit would reserve all of it.
+            return content
+        content += chunk
+    raise Malformed(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB")
 
 
 def _json_documents(text: str) -> Iterator[tuple[int, object]]:
@@ -143,14 +148,8 @@ def _as_object(value: object) -> Json:
 
 
 def _check_depth(value: object) -> None:
-    level: list[Any] = [[value]]
-    for _ in range(MAX_DEPTH + 1):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return
-    raise Malformed(f"nested more than {MAX_DEPTH} deep")
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = gc.get_referents(*level)  # The members of every list and dict, many times as fast as a loop.
+    if any(isinstance(each, dict | list) for each in level):
+        raise Malformed(f"nested more than {MAX_DEPTH} deep")

@@ -6,14 +6,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from attrs import evolve
 from numpy.typing import NDArray
 
 from hami_extender.model.errors import Malformed, quoted
 from hami_extender.model.fields import Json, section
 from hami_extender.model.pod import Role, declared_containers
 from hami_extender.model.quantity import parse_quantity
-from hami_extender.offline.constraints import CORDON, Constraints, Host
+from hami_extender.offline.constraints import Constraints, Host
 
 _NOT_CHECKED = (
     "volumes",
@@ -78,6 +77,7 @@ class Hosts:
         self._rows = {host.name: row for row, host in enumerate(self._hosts)}
         self._names = np.array(list(self._rows), object)
         self._free = np.array([room for _, room in nodes], np.float64).reshape(-1, len(_SCALES))
+        self._ruled_out: dict[str, str] = {}
         self._known: dict[Constraints, _Verdicts] = {}
 
     def occupy(self, node: str, need: Room) -> None:
@@ -88,9 +88,9 @@ class Hosts:
         if node in self._rows:
             self._free[self._rows[node]] += need
 
-    def cordon(self, node: str) -> None:
-        host = self._hosts[self._rows[node]]
-        self._hosts[self._rows[node]] = evolve(host, taints=(CORDON, *host.taints))
+    def rule_out(self, node: str, cause: str) -> None:
+        """For every pod, whatever it tolerates."""
+        self._ruled_out[node] = cause
         self._known.clear()
 
     def allowed(self, constraints: Constraints) -> list[str]:
@@ -120,7 +120,8 @@ class Hosts:
 
     def _verdicts(self, constraints: Constraints) -> _Verdicts:
         if constraints not in self._known:
-            objections = np.array([constraints.objection(host) for host in self._hosts], object)
+            causes = [self._ruled_out.get(host.name) or constraints.objection(host) for host in self._hosts]
+            objections = np.array(causes, object)
             self._known[constraints] = _Verdicts(~objections.astype(np.bool_), objections)
         return self._known[constraints]
 

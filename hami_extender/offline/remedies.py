@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Mapping
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from hami_extender.model.errors import InputError
 from hami_extender.model.grant import charge
@@ -33,18 +33,28 @@ Caps = Mapping[Figure, int]
 @frozen
 class Remedy:
     kind: str
-    """`request`, `quota`, `annotation` or `node`."""
+    """`request`, `quota`, `request-and-quota`, `annotation` or `node`."""
     change: str
     node: str
     """Where the pod then fits."""
-    amounts: Mapping[str, int] | None = None
+    amounts: Mapping[str, int] = field(factory=dict)
     """The new values, by resource or by `quota name: key`."""
 
 
 def remedies(cluster: Cluster, subject: Subject, demand: Demand) -> list[Remedy]:
     trial = _Trial(cluster, subject, demand)
-    smaller = [remedy for vendor in demand.requests for remedy in trial.smaller_requests(vendor)]
-    return [*smaller, *trial.more_quota(), *trial.fewer_annotations(), *trial.other_nodes()]
+    sizes = [*(remedy for remedy, _ in trial.smaller_requests()), *trial.more_quota()]
+    return [*(sizes or _both(cluster, subject, demand)), *trial.fewer_annotations(), *trial.other_nodes()]
+
+
+def _both(cluster: Cluster, subject: Subject, demand: Demand) -> Iterator[Remedy]:
+    """A request that the cards could take, and the quota that it would still lack."""
+    if not Outlook(cluster.ledger, demand).quotas:
+        return
+    for less, smaller in _Trial(cluster, subject, demand, under_quota=False).smaller_requests():
+        for more in _Trial(cluster, subject, smaller).more_quota():
+            change = f"{less.change} and {more.change}"
+            yield Remedy("request-and-quota", change, more.node, {**less.amounts, **more.amounts})
 
 
 def _largest(works: Callable[[int], object], low: int, high: int) -> int | None:
@@ -58,21 +68,24 @@ def _largest(works: Callable[[int], object], low: int, high: int) -> int | None:
 
 
 class _Trial:
-    def __init__(self, cluster: Cluster, subject: Subject, demand: Demand) -> None:
-        self._cluster, self._subject, self._demand = cluster, subject, demand
+    def __init__(
+        self, cluster: Cluster, subject: Subject, demand: Demand, *, under_quota: bool = True
+    ) -> None:
+        self._cluster, self._subject, self._demand, self._under_quota = cluster, subject, demand, under_quota
         self._nodes = cluster.candidates(subject.stored)
         # A second pass of admission can deny what the first wrote, and would then rule out every change.
         self._readmit = isinstance(admitted(subject.manifest, cluster), Admitted)
 
-    def smaller_requests(self, vendor: Vendor) -> list[Remedy]:
-        """Less of one thing if that will do, or else of several."""
-        ceilings = self._ceilings(vendor)
-        single = [self._shrink(vendor, {figure: most}) for figure, most in ceilings.items()]
-        shares = {figure: most for figure, most in ceilings.items() if figure != "count"}
-        if any(single):
-            return list(filter(None, single))
-        together = self._shrink(vendor, shares) or self._shrink(vendor, ceilings)
-        return [together] if together else []
+    def smaller_requests(self) -> Iterator[tuple[Remedy, Demand]]:
+        """Less of one thing if that will do, or else of several. Each comes with what the pod then asks."""
+        for vendor in self._demand.requests:
+            ceilings = self._ceilings(vendor)
+            single = [self._shrink(vendor, {figure: most}) for figure, most in ceilings.items()]
+            shares = {figure: most for figure, most in ceilings.items() if figure != "count"}
+            if any(single):
+                yield from filter(None, single)
+            elif together := self._shrink(vendor, shares) or self._shrink(vendor, ceilings):
+                yield together
 
     def more_quota(self) -> Iterator[Remedy]:
         outlook = Outlook(self._cluster.ledger, self._demand)
@@ -133,14 +146,15 @@ class _Trial:
             figure: most for figure, most in ceilings.items() if getattr(vendor.resources, figure) and most
         }
 
-    def _shrink(self, vendor: Vendor, ceilings: Caps) -> Remedy | None:
+    def _shrink(self, vendor: Vendor, ceilings: Caps) -> tuple[Remedy, Demand] | None:
         """Start each figure at 1, and raise them in turn as far as the pod still fits."""
         caps = dict.fromkeys(ceilings, 1)
         for figure, ceiling in ceilings.items():
             if (most := self._most(vendor, caps, figure, ceiling)) is None:
                 return None
             caps[figure] = most
-        if not (placement := self._fit(self._capped(vendor, caps), readmit=self._readmit)):
+        demand = self._demand_of(self._capped(vendor, caps), readmit=self._readmit)
+        if not (demand and (placement := self._place(demand))):
             return None
         amounts = {getattr(vendor.resources, figure): cap for figure, cap in caps.items()}
         sizes = " and ".join(
@@ -149,7 +163,7 @@ class _Trial:
         )
         each = " in each container" if len(self._demand.requests[vendor]) > 1 else ""
         written = ", ".join(f"{resource}: {amount}" for resource, amount in amounts.items())
-        return Remedy("request", f"with at most {sizes}{each} ({written})", placement.node, amounts)
+        return Remedy("request", f"with at most {sizes}{each} ({written})", placement.node, amounts), demand
 
     def _most(self, vendor: Vendor, caps: Caps, figure: Figure, ceiling: int) -> int | None:
         def fits(cap: int, readmit: bool = False) -> Placement | None:
@@ -174,16 +188,26 @@ class _Trial:
         return PodDraft(copy.deepcopy(self._subject.stored.item.raw))
 
     def _fit(self, draft: PodDraft, *, readmit: bool) -> Placement | None:
+        demand = self._demand_of(draft, readmit=readmit)
+        return self._place(demand) if demand else None
+
+    def _demand_of(self, draft: PodDraft, *, readmit: bool) -> Demand | None:
         cluster, raw = self._cluster, draft.raw
         if readmit:
             if not isinstance(verdict := admitted(Item(raw, ""), cluster), Admitted):
                 return None
             raw = verdict.pod
         try:
-            demand = cluster.scheduler.demand(cluster.vendors.read_pod(raw))
+            # Under the pod's own UID, so that room which is held for it counts as free.
+            demand = cluster.scheduler.demand(evolve(cluster.vendors.read_pod(raw), uid=self._demand.pod.uid))
         except InputError:
             return None
-        return cluster.scheduler.best_fit(demand, self._nodes) if demand.steps else None
+        return demand if demand.steps else None
+
+    def _place(self, demand: Demand) -> Placement | None:
+        if self._under_quota:
+            return self._cluster.scheduler.best_fit(demand, self._nodes)
+        return fit_within(self._cluster, demand, self._nodes, no_quota(demand))
 
     def _fit_within(self, rooms: Mapping[str, Headroom]) -> Placement | None:
         return fit_within(self._cluster, self._demand, self._nodes, rooms)

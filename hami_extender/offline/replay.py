@@ -1,5 +1,6 @@
 """Placing pods one after another, as kube-scheduler and the service would."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -68,10 +69,10 @@ def replay(
 
 
 def drain(cluster: Cluster, node: str) -> Replay:
-    """Cordon the node, take its device pods off, and place them again."""
+    """Take the node's device pods off, and place them on other nodes."""
     if node not in cluster.scheduler.roster.nodes:
         raise InputError(f"there is no node {quoted(node)}")
-    cluster.hosts.cordon(node)
+    cluster.hosts.rule_out(node, "being drained")
     run, leaving = _Run(cluster), []
     for stored in [each for each in cluster.pods.values() if each.pod.node == node and not each.pod.finished]:
         if stored.pod.uid not in cluster.ledger.bound and not _names_devices(cluster, stored):
@@ -128,6 +129,7 @@ class _Run:
         self.outcomes: dict[str, Outcome] = {}
         self.left_out: Counter[str] = Counter()
         self._freed_room = False
+        self._admissions: dict[str, StoredPod | Denied] = {}
 
     def __contains__(self, pod: object) -> bool:
         return pod in self._cluster.pods or pod in self.outcomes
@@ -157,15 +159,28 @@ class _Run:
 
     def _arrivals(self, workload: Workload) -> Iterator[tuple[str, StoredPod | Denied]]:
         cluster, template = self._cluster, workload.template
-        verdict = admitted(template, cluster)
-        like = verdict if isinstance(verdict, Denied) else cluster.read(Item(verdict.pod, template.place))
+        like = self._admitted(template)
         for name in workload.names(self):
-            if template.namespace in cluster.ledger.quotas:  # Only quota can tell one replica from the next.
-                verdict = admitted(template, cluster, under_quota=True)
-            if isinstance(verdict, Denied):
+            if isinstance(like, Denied):
+                yield name, like
+            elif template.namespace in cluster.ledger.quotas and isinstance(
+                verdict := admitted(template, cluster, under_quota=True), Denied
+            ):
                 yield name, verdict
-            elif isinstance(like, StoredPod):
+            else:
                 yield name, named(like, name)
+
+    def _admitted(self, template: Item) -> StoredPod | Denied:
+        """Quota apart, admission treats pods alike that differ only in name."""
+        key = json.dumps(template.raw | {"metadata": template.raw["metadata"] | {"name": ""}})
+        if key not in self._admissions:
+            verdict = admitted(template, self._cluster)
+            self._admissions[key] = (
+                verdict
+                if isinstance(verdict, Denied)
+                else self._cluster.read(Item(verdict.pod, template.place))
+            )
+        return self._admissions[key]
 
     def _place(self, stored: StoredPod) -> Outcome:
         cluster, outcome = self._cluster, Outcome(stored.pod.namespace, stored.pod.name)

@@ -66,6 +66,7 @@ def load_workloads(
                 workload = _read(item, item.namespace or namespace or default_namespace, priorities)
                 if (pods := pods + workload.replicas) > MAX_PODS:
                     raise Malformed(f"the workloads have more than the limit of {MAX_PODS:,} pods")
+            cluster.read(workload.template)  # A field of the wrong type is the file's fault, not a denial.
             workloads.append(workload)
     if paths and not workloads:
         raise Malformed(f"{', '.join(map(display_name, paths))}: there is no {', '.join(KINDS)} in it")

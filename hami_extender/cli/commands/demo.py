@@ -1,5 +1,8 @@
 import asyncio
 import base64
+import shlex
+import shutil
+import sys
 from pathlib import Path
 
 import aiohttp
@@ -9,7 +12,7 @@ import orjson
 from attrs import evolve
 
 from hami_extender.cli import views
-from hami_extender.cli.page import Page, Tinted, counted
+from hami_extender.cli.page import Page, Tinted, counted, unbroken
 from hami_extender.model.errors import InputError
 from hami_extender.model.fields import Json
 from hami_extender.offline.cluster import Cluster, StoredPod
@@ -40,11 +43,18 @@ def command(save: Path | None) -> None:
     if save:
         save_snapshot(cluster.as_snapshot(), save)
     page.heading("Next, ask about this cluster yourself:")
+    program, file = _program(), str(save or "demo.json")
     if not save:
-        page.text("hami-extender demo --save demo.json", indent=2)
-    for question in ("explain prod/llm", "top"):
-        page.text(f"hami-extender {question} --snapshot {save or 'demo.json'}", indent=2)
+        page.text(unbroken(shlex.join([program, "demo", "--save", file])), indent=2)
+    for question in (["explain", "prod/llm"], ["top"]):
+        page.text(unbroken(shlex.join([program, *question, "--snapshot", file])), indent=2)
     page.show()
+
+
+def _program() -> str:
+    """How to run it again: after `make demo` it is not on the PATH."""
+    name = Path(sys.argv[0]).name
+    return name if shutil.which(name) else sys.argv[0]
 
 
 async def _play(cluster: Cluster, page: Page) -> None:
@@ -54,7 +64,7 @@ async def _play(cluster: Cluster, page: Page) -> None:
     ):
         nodes = counted(len(cluster.scheduler.roster.nodes), "node")
         page.text(
-            f"The extender is serving {nodes} from memory at {urls.extender}. Each pod goes through "
+            f"The extender is serving {nodes} from memory, on loopback. Each pod goes through "
             "/webhook, /filter and /bind, as Kubernetes would send it."
         )
         for item in read_documents(SAMPLE / "pods.yaml"):

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import click
 
 from hami_extender.cli import views
-from hami_extender.cli.page import Page, counted, progress_bar, some_of
+from hami_extender.cli.page import Page, counted, progress_bar, sentence, some_of
 from hami_extender.cli.source import Source, offline_command
 from hami_extender.offline.explain import Asked, Exclusion, Explanation, Preemption, Verdict, explain
 from hami_extender.offline.hosts import not_checked
@@ -50,7 +50,7 @@ def _show(answer: Explanation, everything: bool) -> None:
     page, names = Page(), None if everything else _MOST_NAMES
     page.heading(f"{answer.namespace}/{answer.name} {_headline(answer)}.", "green" if answer.ok else "red")
     if answer.message:
-        page.text(f"Because {answer.message}." if answer.verdict is Verdict.NOT_TRIED else answer.message)
+        page.text(sentence(answer.message))
     for asked in answer.asks:
         page.text(_asked(asked), hang=2)
     for warning in answer.warnings:
@@ -94,7 +94,7 @@ def _show_remedies(page: Page, answer: Explanation, names: int | None) -> None:
     if changes:
         page.heading("It would fit")
     elif answer.rejections:
-        page.heading("No smaller request, and no quota alone, would make it fit.")
+        page.heading("Neither a smaller request nor more quota would make it fit.")
     for node, change in changes:
         page.text(f"on {node} {change}", indent=2, hang=2, colour="green")
 
