@@ -26,6 +26,7 @@ class EventRecorder:
         self._queue: deque[Json] = deque(maxlen=QUEUE_LENGTH)
         self._queued = asyncio.Event()
         self._paid_until: OrderedDict[str, float] = OrderedDict()
+        self._quiet_until: dict[int | None, float] = {}
 
     def record(self, pod: PodRef, reason: str, message: str, *, warning: bool = False) -> None:
         if not self._allow(pod.uid):
@@ -57,12 +58,19 @@ class EventRecorder:
                         "POST", path("events", namespace=event["involvedObject"]["namespace"]), event
                     )
                 except (ApiError, InputError) as error:
-                    log.warning("could not send an Event", extra={"error": str(error)})
+                    self._report(error)
+
+    def _report(self, error: ApiError | InputError) -> None:
+        """Now and then for each kind of failure: a namespace that is ending refuses every pod's Events."""
+        status, now = error.status if isinstance(error, ApiError) else None, time.monotonic()
+        if now >= self._quiet_until.get(status, 0):
+            self._quiet_until[status] = now + INTERVAL
+            log.warning("could not send an Event", extra={"error": str(error)})
 
     def _allow(self, uid: str) -> bool:
         now = time.monotonic()
         paid_until = max(self._paid_until.pop(uid, now), now)
-        allowed = paid_until - now < BURST * INTERVAL
+        allowed = paid_until - now <= (BURST - 1) * INTERVAL
         self._paid_until[uid] = paid_until + INTERVAL * allowed
         if len(self._paid_until) > REMEMBERED_PODS:
             self._paid_until.popitem(last=False)
