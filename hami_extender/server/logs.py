@@ -3,9 +3,15 @@
 import json
 import logging
 import re
+from collections import OrderedDict
 from datetime import UTC, datetime
+from time import monotonic
 
-LONGEST_FIELD = 2000  # Anyone can send the webhook a name of many megabytes.
+from attrs import define
+
+# Anyone can send the webhook a name of many megabytes.
+LONGEST_FIELD, LONGEST_TRACEBACK = 2000, 8000
+QUIET_FOR, REMEMBERED = 60, 1024
 _STANDARD = frozenset(logging.makeLogRecord({}).__dict__) | {"message", "asctime"}
 _BARE = re.compile(r"[\w./:@,+-]+", re.ASCII)
 
@@ -17,21 +23,58 @@ class LineFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        fields = {key: _short(value) for key, value in record.__dict__.items() if key not in _STANDARD}
+        fields = _fields(record)
         if record.exc_info:
-            fields["traceback"] = self.formatException(record.exc_info)
-        level, message = record.levelname.lower(), record.getMessage()
+            fields["traceback"] = _short(self.formatException(record.exc_info), LONGEST_TRACEBACK)
+        level, message = record.levelname.lower(), _short(record.getMessage())
         if self._as_json:
             return json.dumps({"time": time, "level": level, "message": message, **fields})
         pairs = (f"{key}={_word(str(value))}" for key, value in fields.items())
         return " ".join([time, level, json.dumps(message)[1:-1], *pairs])
 
 
-def _short(value: object) -> int | float | str:
-    if isinstance(value, int | float):
-        return value
-    text = str(value)
-    return text if len(text) <= LONGEST_FIELD else f"{text[:LONGEST_FIELD]}..."
+@define
+class _Said:
+    quiet_until: float
+    repeats: int = 0
+
+
+class RepeatFilter(logging.Filter):
+    """Lets the same warning or error through once a minute, with the number that were held back."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: OrderedDict[int, _Said] = OrderedDict()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING:
+            return True
+        fault = record.exc_info and record.exc_info[0]
+        key, now = hash((record.getMessage(), fault, *_fields(record).items())), monotonic()
+        if said := self._said.get(key):
+            if now < said.quiet_until:
+                said.repeats += 1
+                return False
+            if said.repeats:
+                record.repeats = said.repeats
+        self._said[key] = _Said(now + QUIET_FOR)
+        self._said.move_to_end(key)
+        if len(self._said) > REMEMBERED:
+            self._said.popitem(last=False)
+        return True
+
+
+def _fields(record: logging.LogRecord) -> dict[str, int | float | str]:
+    return {
+        key: value if isinstance(value, int | float) else _short(str(value))
+        for key, value in record.__dict__.items()
+        if key not in _STANDARD
+    }
+
+
+def _short(text: str, longest: int = LONGEST_FIELD) -> str:
+    """Both ends are kept, since a traceback ends with its error."""
+    return text if len(text) <= longest else f"{text[: longest // 2]}...{text[-longest // 2 :]}"
 
 
 def _word(text: str) -> str:
@@ -42,5 +85,7 @@ def _word(text: str) -> str:
 def configure_logging(*, as_json: bool) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(LineFormatter(as_json=as_json))
+    handler.addFilter(RepeatFilter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("hami_extender").setLevel(logging.INFO)
+    logging.captureWarnings(True)

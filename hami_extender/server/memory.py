@@ -39,7 +39,9 @@ class MemoryCluster:
         await self.until_listed()
 
     def filtered(self, demand: Demand, nodes: Sequence[str], refusal: Refusal | None) -> None:
-        self._pods.setdefault(PodRef.of(demand.pod), demand.pod)
+        pod = PodRef.of(demand.pod)
+        if pod not in self._pods or not self._pods[pod].node:
+            self._pods[pod] = demand.pod
 
     async def bind(self, pod: PodRef, node: str) -> None:
         if (known := self._pods.get(pod)) is None:

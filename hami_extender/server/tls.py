@@ -14,14 +14,12 @@ POLL = 1.0
 
 class Certificate:
     def __init__(self, cert_file: Path, key_file: Path) -> None:
-        self._files = cert_file, key_file
+        self._cert_file, self._key_file = cert_file, key_file
         self._tried = self._contents()
-        try:
-            self.context = self._new_context()
-        except OSError as error:
-            raise InputError(
-                f"cannot use {cert_file} and {key_file} as a certificate and key: {error}"
-            ) from None
+        self.context = self._current = self._load()
+        # Loading into the port's own context would keep the old certificate if the kind of key has changed,
+        # and break every handshake if the files change halfway. So each handshake is moved to the newest.
+        self.context.sni_callback = lambda connection, *_: setattr(connection, "context", self._current)
 
     async def keep_current(self) -> None:
         while True:
@@ -34,23 +32,26 @@ class Certificate:
             return
         self._tried = contents
         try:
-            self._new_context()  # A mismatched pair in the live context would break every handshake.
-            self._load_into(self.context)
-        except OSError as error:
+            self._current = self._load()
+        except InputError as error:
             log.warning("keeping the old certificate", extra={"error": str(error)})
         else:
             log.info("certificate reloaded")
 
     def _contents(self) -> list[bytes] | None:
         try:
-            return [file.read_bytes() for file in self._files]
+            return [self._cert_file.read_bytes(), self._key_file.read_bytes()]
         except OSError:
             return None
 
-    def _new_context(self) -> ssl.SSLContext:
+    def _load(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self._load_into(context)
+        try:
+            # Without a password, OpenSSL would wait for one on the terminal.
+            context.load_cert_chain(self._cert_file, self._key_file, password="")
+        except OSError as error:
+            raise InputError(
+                f"cannot use {self._cert_file} and {self._key_file}, which must be a PEM certificate "
+                f"and its own key, with no password: {error.strerror}"
+            ) from None
         return context
-
-    def _load_into(self, context: ssl.SSLContext) -> None:
-        context.load_cert_chain(*self._files, password="")  # Or OpenSSL would wait for one on the terminal.

@@ -26,8 +26,8 @@ async def review_pod(cluster: Cluster, body: Json) -> Answer:
     if optional(request, "operation", "CREATE") != "CREATE" or kind != "Pod":
         return "allowed", _reply(body, allowed=True)
     pod = required(request, "object", dict)
-    metadata = section(pod, "metadata")
-    if "metadata" in pod and not metadata.get("namespace"):
+    metadata = pod["metadata"] = section(pod, "metadata")
+    if not metadata.get("namespace"):
         metadata["namespace"] = optional(request, "namespace", "")
 
     await cluster.until_listed()
