@@ -57,6 +57,10 @@ def _both(cluster: Cluster, subject: Subject, demand: Demand) -> Iterator[Remedy
             yield Remedy("request-and-quota", change, more.node, {**less.amounts, **more.amounts})
 
 
+def _in_words(amount: int, unit: Unit) -> str:
+    return f"{amount} {unit.removesuffix('s') if amount == 1 else unit}"
+
+
 def _largest(works: Callable[[int], object], low: int, high: int) -> int | None:
     """By bisection. Only a value that was seen to work is returned."""
     if high < low or not works(low):
@@ -158,7 +162,7 @@ class _Trial:
             return None
         amounts = {getattr(vendor.resources, figure): cap for figure, cap in caps.items()}
         sizes = " and ".join(
-            f"{cap * vendor.resources.memory_unit if figure == 'memory' else cap} {_UNITS[figure]}"
+            _in_words(cap * vendor.resources.memory_unit if figure == "memory" else cap, _UNITS[figure])
             for figure, cap in caps.items()
         )
         each = " in each container" if len(self._demand.requests[vendor]) > 1 else ""

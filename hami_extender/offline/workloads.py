@@ -51,9 +51,22 @@ def load_workloads(
     namespace: str | None,
     default_namespace: str = "default",
 ) -> Manifests:
-    """As with kubectl, `namespace` is for manifests that name none, and others must agree with it."""
     documents = [document for path in paths for file in _files(path) for document in read_documents(file)]
     items = [item for document in documents for item in unpack(document)]
+    if paths and not any(item.kind in KINDS for item in items):
+        kinds = f"{', '.join(KINDS[:-1])} or {KINDS[-1]}"
+        raise Malformed(f"{', '.join(map(display_name, paths))}: there is no {kinds} in it")
+    return read_workloads(items, cluster, namespace=namespace, default_namespace=default_namespace)
+
+
+def read_workloads(
+    items: Sequence[Item],
+    cluster: Cluster,
+    *,
+    namespace: str | None = None,
+    default_namespace: str = "default",
+) -> Manifests:
+    """As with kubectl, `namespace` is for manifests that name none, and others must agree with it."""
     priorities = _Priorities(cluster, [item for item in items if item.kind == "PriorityClass"])
     workloads, pods = [], 0
     for item in items:
@@ -68,8 +81,6 @@ def load_workloads(
                     raise Malformed(f"the workloads have more than the limit of {MAX_PODS:,} pods")
             cluster.read(workload.template)  # A field of the wrong type is the file's fault, not a denial.
             workloads.append(workload)
-    if paths and not workloads:
-        raise Malformed(f"{', '.join(map(display_name, paths))}: there is no {', '.join(KINDS)} in it")
     skipped = Counter(item.kind for item in items if item.kind not in (*KINDS, "PriorityClass"))
     notes = [f"Skipped {count} of kind {kind}: not a workload." for kind, count in skipped.items()]
     notes += [

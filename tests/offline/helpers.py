@@ -1,0 +1,74 @@
+"""A `Cluster` and workloads from builders' objects, with no file between."""
+
+import copy
+
+from hami_extender.offline.cluster import Cluster
+from hami_extender.offline.explain import explain
+from hami_extender.offline.files import Item
+from hami_extender.offline.replay import replay
+from hami_extender.offline.setup import Setup
+from hami_extender.offline.snapshot import Snapshot, tidy
+from hami_extender.offline.subject import new_subject, stored_subject
+from hami_extender.offline.workloads import read_workloads
+from tests.builders import NOW
+
+
+def items(objects):
+    return [Item(copy.deepcopy(raw), "test") for raw in objects]
+
+
+def a_snapshot(*objects, **setup):
+    return Snapshot(tidy(items(objects)), Setup(**setup), NOW)
+
+
+def a_cluster(*objects, **setup):
+    return Cluster(a_snapshot(*objects, **setup))
+
+
+def workloads(cluster, *manifests):
+    return read_workloads(items(manifests), cluster).workloads
+
+
+def a_subject(cluster, manifest):
+    return new_subject(cluster, workloads(cluster, manifest))
+
+
+def explained(cluster, name="pod", namespace="default", **options):
+    return explain(cluster, stored_subject(cluster, namespace, name), **options)
+
+
+def places(result):
+    """By name, each pod's node and cards, or None."""
+    return {
+        each.name: each.node and (each.node, *(share.card for share in each.cards))
+        for each in result.outcomes
+    }
+
+
+def replayed(cluster, *manifests):
+    return replay(cluster, workloads(cluster, *manifests))
+
+
+def a_deployment(pod, replicas=1, *, kind="Deployment", **spec):
+    """Of pods like this one, and under its name."""
+    metadata = {key: pod["metadata"][key] for key in ("name", "namespace")}
+    marks = {key: pod["metadata"][key] for key in ("annotations", "labels")}
+    spec |= {"replicas": replicas, "template": {"metadata": marks, "spec": pod["spec"]}}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def a_priority_class(name, value, **fields):
+    kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+    return kind | {"metadata": {"name": name}, "value": value, **fields}
+
+
+def with_metadata(raw, **fields):
+    return raw | {"metadata": raw["metadata"] | fields}
+
+
+def terminating(pod):
+    return with_metadata(pod, deletionTimestamp="2023-11-14T22:13:00Z")
+
+
+def tainted(node, key="team", value="red", effect="NoSchedule"):
+    return node | {"spec": {"taints": [{"key": key, "value": value, "effect": effect}]}}
