@@ -48,12 +48,11 @@ async def budgets_of(api: Api, namespace: str) -> list[tuple[frozenset[str], int
     return found
 
 
-async def nominate(api: Api, pod: PodRef, node: str) -> bool:
+async def nominate(api: Api, pod: PodRef, node: str, annotations: dict[str, str]) -> bool:
     """False if the pod is gone."""
+    metadata = {"uid": pod.uid, "annotations": annotations}
     try:
-        await api.patch(
-            f"{pod.path}/status", {"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}}
-        )
+        await api.patch(f"{pod.path}/status", {"metadata": metadata, "status": {"nominatedNodeName": node}})
     except ApiError as error:
         if error.status not in (404, 409, 422):
             raise

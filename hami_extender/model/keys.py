@@ -1,7 +1,9 @@
-"""The pod annotations that binding writes for every vendor."""
+"""The pod annotations that the scheduler writes for every vendor."""
 
 NODE_KEY = "hami.io/vgpu-node"  # Also a label, by which HAMi's node monitor finds pods.
 PLACED_TIME_KEY = "hami.io/vgpu-time"
 BIND_PHASE_KEY = "hami.io/bind-phase"
 BIND_TIME_KEY = "hami.io/bind-time"
 BIND_KEYS = frozenset({NODE_KEY, PLACED_TIME_KEY, BIND_PHASE_KEY, BIND_TIME_KEY})
+
+HELD_NODE_KEY = "hami.io/extender-held-node"  # On a preemptor, until it is bound.

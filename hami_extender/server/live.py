@@ -203,11 +203,10 @@ class LiveCluster:
             return
         # kube-scheduler has not restarted with us, and will not ask again about the pods that it parked.
         parked = None if self._standing.listed else pods.unschedulable_message(raw)
-        nominee = self._settings.preemption and (pod.nominated_node or pod.uid in self._ledger.holds)
-        if (parked or nominee) and (demand := self._own_demand(pod)):
+        if (parked or self._settings.preemption) and (demand := self._own_demand(pod)):
             if parked:
                 self._waker.add(demand, on_quota=Reason.QUOTA in parked, room_version=-1)
-            if nominee:
+            if self._settings.preemption:
                 self._preemptor.observe(demand)
 
     def _drop_pod(self, uid: str) -> None:

@@ -1,4 +1,4 @@
-"""Preemption in a live cluster: evict, nominate, and hold the freed cards until the pod has them."""
+"""Preemption in a live cluster: which refused pod is served when, and evicting its victims."""
 
 import asyncio
 import logging
@@ -8,15 +8,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from attrs import define, frozen
 
 from hami_extender.kube.client import Api, ApiError
-from hami_extender.kube.evictions import evict, nominate
+from hami_extender.kube.evictions import evict
 from hami_extender.kube.pods import PodRef
 from hami_extender.scheduling.demand import Demand
-from hami_extender.scheduling.node_state import Claim
-from hami_extender.scheduling.outlook import Outlook
-from hami_extender.scheduling.preemption import Plan, plan_without_evicting
-from hami_extender.scheduling.reservation import Hold
+from hami_extender.scheduling.preemption import Plan
 from hami_extender.scheduling.scheduler import Scheduler
 from hami_extender.server.clearance import Clearance
+from hami_extender.server.holds import Holds
 from hami_extender.server.metrics import Metrics
 from hami_extender.server.reporter import Reporter
 
@@ -35,6 +33,8 @@ class _Wish:
     demand: Demand
     nodes: Sequence[str]
     due: float
+    evicting: bool = False
+    """Its plan is being carried out, or was when the last leader stopped."""
 
 
 @frozen
@@ -57,74 +57,56 @@ class Preemptor:
         leading: Callable[[], bool],
     ) -> None:
         self._api, self._scheduler, self._metrics, self._reporter = api, scheduler, metrics, reporter
-        self._ledger, self._hold_timeout, self._leading = scheduler.ledger, hold_timeout, leading
+        self._ledger, self._leading = scheduler.ledger, leading
+        self._holds = Holds(api, scheduler.ledger, hold_timeout)
         self._wishes: dict[str, _Wish] = {}
         self._futile: dict[str, _Futile] = {}
-        self._nominees: dict[str, Demand] = {}
-        self._to_nominate: dict[PodRef, str] = {}
-        self._evicted: set[str] = set()
-        """Victims whom the watch may not yet show as terminating."""
-        self._serving: _Wish | None = None
 
     def refused(self, demand: Demand, nodes: Sequence[str]) -> str | None:
         """Returns the node that is being cleared for the pod. Any search is left for later."""
         pod = demand.pod
         if not pod.may_preempt:
             return None
-        hold = self._ledger.holds.get(pod.uid)
-        if hold and self._serving and self._serving.demand.pod.uid == pod.uid:
+        hold, wish = self._ledger.holds.get(pod.uid), self._wishes.get(pod.uid)
+        if hold and wish and wish.evicting:
             return hold.claim.node
-        if node := self._keep_hold(demand, hold.claim.node if hold else pod.nominated_node):
+        if node := self._holds.waits_on(demand, nodes):
             self._wishes.pop(pod.uid, None)
-            if pod.nominated_node != node and node in nodes:
-                self._to_nominate[PodRef.of(pod)] = node
             return node
-        if hold and self._awaits_victims(hold):
-            return hold.claim.node  # It no longer fits there, but nobody else goes until these have.
-        self._ledger.drop_hold(pod.uid)
         if any(priority < pod.priority for priority in self._ledger.priorities):
             due = self._wishes[pod.uid].due if pod.uid in self._wishes else time.monotonic() + SETTLE
             self._wishes[pod.uid] = _Wish(demand, nodes, due)
         return None
 
     def observe(self, demand: Demand) -> None:
-        """The watch shows this pod unbound, with a nomination or a hold."""
+        """The watch shows this pod unbound. kube-scheduler's own preemption may have nominated a node."""
         pod = demand.pod
-        if pod.nominated_node:
-            self._nominees[pod.uid] = demand
-            if (
-                self._leading()
-                and pod.uid not in self._ledger.holds
-                and self._keep_hold(demand, pod.nominated_node)
-            ):
-                self._wishes.pop(pod.uid, None)
-        elif self._nominees.pop(pod.uid, None):
-            hold = self._ledger.holds.get(pod.uid)
-            if hold and not self._awaits_victims(hold):  # kube-scheduler has given up on that node.
-                self._ledger.drop_hold(pod.uid)
+        self._holds.observe(demand)
+        is_new = self._leading() and pod.uid not in self._ledger.holds
+        if is_new and self._holds.keep(demand, pod.nominated_node):
+            self._wishes.pop(pod.uid, None)
 
     def resume(self) -> None:
-        """Rebuild the holds from the pods' nominations, before the first filter is answered."""
-        for demand in sorted(self._nominees.values(), key=lambda each: -each.pod.priority):
+        """Rebuild the holds from the nodes that the pods name, before the first filter is answered."""
+        for demand in self._holds.nominees():
             node = demand.pod.nominated_node
-            if not self._keep_hold(demand, node) and (
+            if not self._holds.keep(demand, node) and (
                 plan := self._scheduler.plan_preemption(demand, [node])
             ):
-                self._hold(demand, plan)  # We stopped between two evictions.
-                self._wishes[demand.pod.uid] = _Wish(demand, [node], due=0)
+                self._holds.take(demand, plan)
+                self._wishes[demand.pod.uid] = _Wish(demand, [node], due=0, evicting=True)
 
     def placed(self, uid: str) -> None:
         self._wishes.pop(uid, None)
 
     def forget(self, uid: str) -> None:
-        for known in (self._wishes, self._futile, self._nominees):
-            known.pop(uid, None)
-        self._ledger.drop_hold(uid)
+        self._wishes.pop(uid, None)
+        self._futile.pop(uid, None)
+        self._holds.forget(uid)
 
     def stand_down(self) -> None:
         self._wishes.clear()
-        for uid in list(self._ledger.holds):
-            self._ledger.drop_hold(uid)
+        self._holds.drop_all()
 
     async def complete_victims(
         self, demand: Demand, victims: Mapping[str, Collection[str]]
@@ -136,7 +118,7 @@ class Preemptor:
         self._defer(demand.pod.uid, OWN_PREEMPTION_GRACE)
         for _ in range(VERB_PLANS if lacking else 0):
             try:
-                plan = await clearance.plan(sorted(lacking), going | self._evicted)
+                plan = await clearance.plan(sorted(lacking), going | self._holds.evicted)
             except ApiError:
                 break
             if plan is None:
@@ -152,9 +134,8 @@ class Preemptor:
 
     async def work(self) -> None:
         """Serve the pods that are due, the most urgent first."""
-        self._evicted = {uid for uid in self._evicted if uid in self._ledger.bound}
-        while self._to_nominate:
-            await nominate(self._api, *self._to_nominate.popitem())
+        if self._leading():
+            await self._holds.tidy()
         due = [wish for wish in self._wishes.values() if wish.due <= time.monotonic()]
         for wish in sorted(due, key=lambda each: (-each.demand.pod.priority, each.demand.pod.created)):
             began = time.thread_time()
@@ -166,7 +147,7 @@ class Preemptor:
         uid = wish.demand.pod.uid
         futile = _Futile(self._ledger.room_version, hash(frozenset(wish.nodes)))
         clearance = Clearance(self._api, self._scheduler, self._metrics, wish.demand)
-        self._serving, done = wish, True
+        done = True
         try:
             if self._futile.get(uid) != futile and not await self._make_room(wish, clearance):
                 done = not clearance.met_budgets
@@ -176,32 +157,33 @@ class Preemptor:
             done = False
             self._metrics.evictions.labels("failed").inc()
             log.warning("preemption failed", extra={"pod": wish.demand.pod, "error": str(error)})
-        finally:
-            self._serving = None
+        if latest := self._wishes.get(uid):
+            latest.evicting = False
         if not done:
             self._defer(uid, BUDGET_RETRY)
-        elif self._wishes.get(uid) is wish or uid in self._ledger.holds:
+        elif latest is wish or uid in self._ledger.holds:
             self._wishes.pop(uid, None)
 
     async def _make_room(self, wish: _Wish, clearance: Clearance) -> bool:
         """False if there is no way."""
         demand, pod = wish.demand, wish.demand.pod
-        while plan := await clearance.plan(wish.nodes, self._evicted):
+        while plan := await clearance.plan(wish.nodes, self._holds.evicted):
             if not self._is_current(wish) or not self._leading():
                 return True
-            self._hold(demand, plan)
+            self._holds.take(demand, plan)
+            self._wishes[pod.uid].evicting = True
             try:
                 # First, so that a restart between two evictions finds the node again.
-                if not await nominate(self._api, PodRef.of(pod), plan.placement.node):
+                if not await self._holds.record(PodRef.of(pod), plan.placement.node):
                     self.forget(pod.uid)
                     return True
                 if await self._evict(plan, demand, clearance):
                     return True
             except ApiError:
-                self._ledger.drop_hold(pod.uid)
+                self._holds.drop(pod.uid)
                 raise
-            self._ledger.drop_hold(pod.uid)
-        self._ledger.drop_hold(pod.uid)
+            self._holds.drop(pod.uid)
+        self._holds.drop(pod.uid)
         if clearance.met_budgets and self._reporter.is_news(pod.uid, "budgets"):
             why = "no set of lower-priority pods that their disruption budgets let go would make room"
             self._reporter.event(PodRef.of(pod), "PreemptionBlocked", why, warning=True)
@@ -217,7 +199,7 @@ class Preemptor:
                 clearance.refused(victim)
                 return False
             clearance.spent(victim)
-            self._evicted.add(victim.pod.uid)
+            self._holds.evicted.add(victim.pod.uid)
             self._metrics.evictions.labels("evicted").inc()
             # Events are read by tenants, so neither side learns a name from another namespace.
             why = f"Evicted from node {node} to make room on its cards for a pod of priority {pod.priority}"
@@ -229,25 +211,6 @@ class Preemptor:
             why = f"Evicted {len(plan.evictions)} pods of lower priority from node {node}"
             self._reporter.event(PodRef.of(pod), "Preempting", why)
         return True
-
-    def _keep_hold(self, demand: Demand, node: str) -> str | None:
-        """Hold the pod's share of the node, if it fits there once those who are going have gone."""
-        plan = plan_without_evicting(Outlook(self._ledger, demand), node, self._evicted) if node else None
-        if plan is None or not (plan.victims or demand.pod.nominated_node == node):
-            return None
-        self._hold(demand, plan)
-        return node
-
-    def _hold(self, demand: Demand, plan: Plan) -> None:
-        claim = Claim(demand.pod, plan.placement.node, plan.placement.allocation)
-        old = self._ledger.holds.get(demand.pod.uid)
-        if old is None or (old.claim.node, old.claim.allocation) != (claim.node, claim.allocation):
-            victims = frozenset(each.pod.uid for each in plan.victims)
-            self._ledger.set_hold(Hold(claim, victims, time.time() + self._hold_timeout))
-
-    def _awaits_victims(self, hold: Hold) -> bool:
-        victims = filter(None, map(self._ledger.bound.get, hold.victims))
-        return any(each.pod.deleting or each.pod.uid in self._evicted for each in victims)
 
     def _is_current(self, wish: _Wish) -> bool:
         """False once the pod has been placed or deleted, or kube-scheduler preempts for it."""

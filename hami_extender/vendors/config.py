@@ -36,15 +36,17 @@ def read_section(config: Json, key: str, kind: type[T]) -> T:
     """
     converter = cattrs.Converter()
     converter.register_structure_hook_factory(attrs.has, lambda cls: _class_reader(cls, converter))
-    converter.register_structure_hook_factory(
-        lambda each: get_origin(each) is tuple, lambda each: _list_reader(each, converter)
-    )
+    converter.register_structure_hook_factory(_is_tuple, lambda each: _list_reader(each, converter))
     for scalar in (bool, int, str):
         converter.register_structure_hook(scalar, _read_scalar)
     try:
         return kind() if config.get(key) is None else converter.structure(config[key], kind)
     except (cattrs.BaseValidationError, Malformed, TypeError) as error:
         raise Malformed("; ".join(cattrs.transform_error(error, key, lambda fault, _: str(fault)))) from None
+
+
+def _is_tuple(kind: object) -> bool:
+    return get_origin(kind) is tuple
 
 
 def check_word(word: str) -> None:

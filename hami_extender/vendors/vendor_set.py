@@ -9,7 +9,7 @@ from hami_extender.model.card import Inventory
 from hami_extender.model.errors import Malformed, quoted
 from hami_extender.model.fields import Json
 from hami_extender.model.grant import Allocation
-from hami_extender.model.keys import BIND_KEYS
+from hami_extender.model.keys import BIND_KEYS, HELD_NODE_KEY
 from hami_extender.model.node import Node, read_node
 from hami_extender.model.pod import Container, Pod, read_pod
 from hami_extender.model.policy import POLICY_KEYS
@@ -39,9 +39,9 @@ class VendorSet:
         self._by_allocated_key = {vendor.allocated_key: vendor for vendor in vendors}
         self._with_names = [(vendor, vendor.resources.names) for vendor in vendors]
         self.resource_names = frozenset[str]().union(*(names for _, names in self._with_names))
-        self.written_keys = BIND_KEYS.union(*(vendor.written_keys for vendor in vendors))
-        """Every pod annotation that a bind may write."""
-        self.pod_keys = POLICY_KEYS.union(*map(_pod_keys, vendors))
+        self.written_keys = BIND_KEYS.union({HELD_NODE_KEY}, *(vendor.written_keys for vendor in vendors))
+        """Every pod annotation that the scheduler may write."""
+        self.pod_keys = POLICY_KEYS.union({HELD_NODE_KEY}, *map(_pod_keys, vendors))
         """Every pod annotation that a decision may read."""
         self.node_keys = frozenset(
             key for each in vendors for key in (each.register_key, each.handshake_key, *each.node_keys) if key

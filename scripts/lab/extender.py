@@ -13,7 +13,8 @@ from scripts.lab.control_plane import ControlPlane
 from scripts.lab.objects import SCHEDULER_NAME
 from scripts.lab.process import Process, free_port
 
-SERVE = (str(Path(sys.executable).with_name("hami-extender")), "serve")
+EXECUTABLE = str(Path(sys.executable).with_name("hami-extender"))
+SERVE = (EXECUTABLE, "serve")
 
 
 class Extender:

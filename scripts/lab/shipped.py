@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from scripts.lab.api import Json
+from scripts.lab.extender import EXECUTABLE
 from scripts.lab.programs import CHECKOUT, program
 
 MANIFESTS = CHECKOUT / "manifests"
@@ -30,6 +31,15 @@ def service_account(folder: Path) -> tuple[str, str]:
 
 
 def scheduler_configuration(folder: Path) -> Json:
+    """As the pod's `configure` container writes it, for the built-in device config."""
+    return yaml.safe_load(_configure(folder))
+
+
+@functools.cache
+def _configure(folder: Path) -> str:
     texts = (text for config_map in shipped(folder, "ConfigMap") for text in config_map["data"].values())
     (text,) = (text for text in texts if "kind: KubeSchedulerConfiguration" in text)
-    return yaml.safe_load(text)
+    (deployment,) = shipped(folder, "Deployment")
+    arguments = deployment["spec"]["template"]["spec"]["initContainers"][0]["args"]
+    switches = [each for each in arguments if each.startswith(("--preemption", "--enable-"))]
+    return subprocess.check_output([EXECUTABLE, "configure", "/dev/stdin", *switches], input=text, text=True)

@@ -115,8 +115,8 @@ async def test_a_follower_stays_warm_and_reserves_nothing(lab, election):
     stray = await lab.api.create(gpu_pod(lab.namespace, "stray", mib=1000, schedulerName="nobody"))
 
     await follower.wait_for_metric("hami_gpu_memory_allocated_bytes", 1000 * 2**20)
-    assert "leader" in (await follower.filter(stray, ["a"]))["Error"]
-    assert "leader" in await follower.bind(stray, "a")
+    assert "does not lead" in (await follower.filter(stray, ["a"]))["Error"]
+    assert "does not lead" in await follower.bind(stray, "a")
     assert await follower.samples("hami_extender_reservations") == [0]
     assert await lab.audit() == []
 

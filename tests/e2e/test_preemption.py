@@ -66,11 +66,15 @@ class Scene:
     async def nominated(self, pod):
         return (await self.lab.api.read(pod))["status"].get("nominatedNodeName")
 
+    async def lacks_nomination(self, pod):
+        return not await self.nominated(pod)
+
     async def ends_with(self, pod, victims):
         """The pod is bound once just these have gone."""
         await self.terminating(at_least=len(victims))
         assert await self.lab.nodes.finish_deletions() == victims
         bound = await self.lab.bound(pod)
+        assert "hami.io/extender-held-node" not in bound["metadata"]["annotations"]
         assert await self.terminating() == []
         assert await self.lab.audit() == []
         await self.extender.wait_for_metric("hami_extender_preemption_holds", 0)
@@ -170,6 +174,9 @@ async def test_small_pods_cannot_take_the_freed_room(lab, scene, restart):
     await lab.api.delete(first)
 
     if restart:
+        scene.extender.process.kill()
+        await lab.api.annotate(pod, {"wake": "up"})
+        await eventually(lambda: scene.lacks_nomination(pod), "a failed call to clear the nomination")
         await scene.extender.restart()
     for number, priority in enumerate(["", "middling", "patient"] * 3):
         small = await scene.create(f"small-{number}", 1_000, priority)
@@ -200,11 +207,15 @@ async def test_a_restart_between_two_evictions_finishes_the_same_plan(lab, scene
 async def test_a_hold_expires_if_a_victim_never_leaves(lab, scene):
     await scene.start("--preemption", "--preemption-hold-timeout=2s")
     await scene.run("stuck", 8_000)
-    await scene.create("p", 16_000, "urgent")
+    pod = await scene.create("p", 16_000, "urgent")
     await scene.terminating(at_least=1)
+    await scene.extender.wait_for_metric("hami_extender_preemption_holds", 0)
 
-    await lab.bound(await scene.create("small", 1_000, "patient"))
+    assert (await scene.extender.filter(await lab.api.read(pod), ["a"]))["FailedNodes"].keys() == {"a"}
+    assert await scene.extender.metric("hami_extender_preemption_holds") == 0
+    await lab.bound(await scene.create("small", 1_000))
 
+    assert await scene.terminating() == ["stuck"]
     assert await lab.audit() == []
 
 

@@ -7,9 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 import yaml
-from click.testing import CliRunner
 
-from hami_extender.cli.main import main
 from scripts.lab.shipped import MANIFESTS, scheduler_configuration, shipped
 from tests.manifests.overlays import MONITORING, OVERLAYS, containers, pod_template, with_components
 
@@ -33,9 +31,8 @@ def flags(container):
 
 
 def test_the_plain_configuration_lists_the_built_in_resources():
-    switches = [flag for flag in flags(containers(MANIFESTS)["extender"]) if flag.startswith("--enable-")]
-    ran = CliRunner().invoke(main, ["configure", str(MANIFESTS / "base/kube-scheduler.yaml"), *switches])
-    assert yaml.safe_load(ran.stdout) == scheduler_configuration(MANIFESTS)
+    plain = yaml.safe_load((MANIFESTS / "base/kube-scheduler.yaml").read_text())
+    assert plain == scheduler_configuration(MANIFESTS)
 
 
 def test_configure_and_serve_are_told_the_same(manifests):
