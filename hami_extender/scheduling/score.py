@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from ctypes import c_float
 from functools import lru_cache
 
-from hami_extender.model.card import CardState
+from hami_extender.model.card import Card, CardState
 from hami_extender.model.grant import Use
 from hami_extender.model.policy import EQUAL_WEIGHTS, Policy
 from hami_extender.model.request import Request
@@ -26,13 +26,17 @@ def score(used: Use, total: Use, weights: Use = EQUAL_WEIGHTS) -> float:
     return float32(10 * float32(float32(slots + cores) + memory))
 
 
+def ranks_by_request(card: Card, word: str) -> bool:
+    """HAMi counts the request into a card's load only where its type is the bare vendor word."""
+    return card.type == word
+
+
 def rank(standing: Iterable[CardState], policy: Policy, request: Request, word: str) -> list[CardState]:
     """Most preferred first. Cards that tie stay in their standing order."""
 
     def load(state: CardState) -> float:
         card = state.card
-        # HAMi counts the request in only where a card's type is the bare vendor word.
-        used = state.used.plus(request.on(card)) if card.type == word else state.used
+        used = state.used.plus(request.on(card)) if ranks_by_request(card, word) else state.used
         return score(used, card.total, policy.weights)
 
     match policy.cards:

@@ -1,5 +1,6 @@
 """The ledger's nodes and cards as NumPy columns, kept in step with it."""
 
+from array import array
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import repeat
 
@@ -8,12 +9,17 @@ from attrs import define, evolve
 from numpy.typing import NDArray
 
 from hami_extender.model.card import CardState, Inventory, Pool
+from hami_extender.model.policy import Policy
+from hami_extender.model.request import Request
 from hami_extender.scheduling.ledger import Ledger
 from hami_extender.scheduling.node_state import NodeState
+from hami_extender.scheduling.score import rank
 from hami_extender.vendors.base import Vendor
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+
+REMEMBERED_POLICIES = 4
 
 
 @define
@@ -40,12 +46,15 @@ class CardColumns:
         self.pools: dict[str, Pool] = {}
         self._blocks: dict[str, Ints] = {}
         self.offsets: dict[str, int] = {}
+        self._rankings: dict[Policy, dict[str, bytes]] = {}
         self.lay_out([])
 
     def update(self, name: str, pool: Pool | None) -> bool:
         """Returns False if the columns must be laid out again."""
         old = self._blocks.pop(name, None)
         self.pools.pop(name, None)
+        for rankings in self._rankings.values():
+            rankings.pop(name, None)
         if pool is not None:
             rows = [
                 (self._enrol(pool.inventory, each), *each.free, hash(each.card.id)) for each in pool.cards
@@ -80,6 +89,19 @@ class CardColumns:
     def having_ids(self, ids: Iterable[str]) -> Mask:
         """By hash, so it may include others."""
         return np.isin(self._id_hash, list(map(hash, ids)))
+
+    def in_rank_order(self, policy: Policy, request: Request) -> Ints:
+        """The positions, node after node, as a first container meets them, unless they rank by request."""
+        rankings = self._rankings[policy] = self._rankings.pop(policy, {})
+        if len(self._rankings) > REMEMBERED_POLICIES:
+            del self._rankings[next(iter(self._rankings))]
+        for name in self.pools.keys() - rankings.keys():
+            cards = self.pools[name].cards
+            places = {state.card.id: place for place, state in enumerate(cards)}
+            ranked = rank(cards[::-1], policy, request, self.vendor.word)
+            rankings[name] = array("H", [places[state.card.id] for state in ranked]).tobytes()
+        within = np.frombuffer(b"".join(map(rankings.__getitem__, self.names)), np.ushort)
+        return self.starts.take(self.node_of) + within
 
     def per_node(self, values: NDArray[np.generic]) -> Ints:
         """The sum over each node's cards."""

@@ -17,14 +17,15 @@ from hami_extender.scheduling.fit import examine
 from hami_extender.scheduling.outcome import Tally
 from hami_extender.scheduling.quota import Headroom
 from hami_extender.scheduling.shortcuts.columns import CardColumns, Ints, Mask
+from hami_extender.scheduling.shortcuts.rationing import Rationing
 from hami_extender.scheduling.shortcuts.sizing import Sizing
 from hami_extender.vendors.ask import Ask
 
 LEVELS = 27  # Three free figures, each short, at the edge, or ample.
 
-# What a card says of its node is packed in one number, so that one sum over the node gives all three.
+# What a card says of its node is packed in one number, so that one sum over the node gives all four.
 _BITS = MAX_CARDS.bit_length()
-UNPREDICTABLE, OPAQUE, GRANT = 1, 1 << _BITS, 1 << 2 * _BITS
+UNPREDICTABLE, OPAQUE, SURE, GRANT = (1 << place * _BITS for place in range(4))
 
 
 class Verdict(NamedTuple):
@@ -53,28 +54,37 @@ class Sieve:
         self._worst_room = room.less(total(each._sizing.most_bill for each in earlier).plus(own_other_cards))
         self._classes = self._classify()
         self._reasons: dict[int, Reason] = {}
+        self._examples = np.full(len(sizing.counts) * LEVELS, -1)
+        self._examples[self._classes] = columns.positions
 
-        sums = columns.per_node(self._mark_cards())
+        self._marks = self._mark_cards()
+        sums = columns.per_node(self._marks)
         first_kinds = columns.kind[columns.starts]
         self._too_few_cards = ~sizing.enough_cards[first_kinds]
-        short = (sums // GRANT < sizing.counts[first_kinds]) & (sums & (GRANT - OPAQUE) == 0)
-        predictable = sums & (GRANT - 1) == 0
+        counts, clear = sizing.counts[first_kinds], sums & (SURE - OPAQUE) == 0
+        short, predictable = (sums // GRANT < counts) & clear, sums & (SURE - 1) == 0
+        self._rationing = None
+        if room.limited and not earlier and not predictable.all():
+            self._rationing = Rationing(columns, sizing, room)
+            short |= self._rationing.short & clear
+            predictable |= self._rationing.known & clear
         self.fails: Mask = short | self._too_few_cards
-        self.passes: Mask = ~self.fails & predictable
+        self.passes: Mask = ~self.fails & (predictable | (sums & (GRANT - 1) >= counts * SURE))
         self.explained: Mask = short & predictable | self._too_few_cards
         """Nodes that fail, and whose tally `tallies` knows."""
 
     def tallies(self) -> tuple[list[Tally], Ints]:
         """The distinct tallies, and for each node the number of its own."""
         columns = self._columns
+        classes = self._split_by_quota(self._rationing) if self._rationing else self._classes
         reasons = tuple(sorted({*self._reasons.values(), Reason.TOO_FEW_CARDS}))
         # A node's counts are the digits of one number. Python's integers take over where 64 bits end.
         base = int(columns.sizes.max()) + 1
         dtype = np.int64 if base ** len(reasons) < 2**63 else object
-        digits = np.zeros(len(self._sizing.counts) * LEVELS, dtype)
+        digits = np.zeros(2 * len(self._examples), dtype)
         for number, reason in self._reasons.items():
             digits[number] = base ** reasons.index(reason)
-        numbers = np.add.reduceat(digits.take(self._classes), columns.starts)
+        numbers = np.add.reduceat(digits.take(classes), columns.starts)
         too_few = self._too_few_cards
         numbers[too_few] = columns.sizes[too_few].astype(dtype) * base ** reasons.index(Reason.TOO_FEW_CARDS)
         distinct, which = np.unique(numbers, return_inverse=True)
@@ -95,29 +105,43 @@ class Sieve:
 
     def _mark_cards(self) -> Ints:
         columns = self._columns
-        examples = np.full(len(self._sizing.counts) * LEVELS, -1)
-        examples[self._classes] = columns.positions
-        marks = np.zeros(len(examples), np.int64)
-        for number in np.flatnonzero(examples >= 0).tolist():
-            marks[number] = self._judge(number, columns.card_at(examples.item(number)))
+        marks = np.zeros(len(self._examples), np.int64)
+        for number in np.flatnonzero(self._examples >= 0).tolist():
+            marks[number] = self._judge(number)
         card_marks: Ints = marks.take(self._classes)
         selector = self._step.request.selector
         if named := selector.not_ids | (selector.ids or frozenset()):
             card_marks[columns.having_ids(named)] = OPAQUE
         return card_marks
 
-    def _judge(self, number: int, example: CardState) -> int:
+    def _split_by_quota(self, rationing: Rationing) -> Ints:
+        """The cards that are met with the quota spent get classes of their own."""
+        if not rationing.short.any():
+            return self._classes
+        offset = len(self._examples)
+        for number in np.flatnonzero(self._examples >= 0).tolist():
+            ask, room = self._sizing.asks[number // LEVELS], rationing.spent(number // LEVELS)
+            self._reasons[number + offset] = self._verdict(ask, self._example(number), room).reason
+        classes: Ints = self._classes + offset * rationing.met_too_late(self._marks >= GRANT)
+        return classes
+
+    def _example(self, number: int) -> CardState:
+        state = self._columns.card_at(self._examples.item(number))
+        return CardState(self._columns.kinds[number // LEVELS].sample.card, state.used, state.holders)
+
+    def _judge(self, number: int) -> int:
         kind, ask = self._columns.kinds[number // LEVELS], self._sizing.asks[number // LEVELS]
         if self._follows and not kind.plain:
             return OPAQUE
-        card, vendor = kind.sample.card, self._step.vendor
-        best = worst = self._verdict(ask, CardState(card, example.used, example.holders), self._best_room)
+        example, vendor = self._example(number), self._step.vendor
+        best = worst = self._verdict(ask, example, self._best_room)
         if self._follows or (ask.request.count > 1 and self._worst_room.limited):
-            crowded = CardState(card, example.used.plus(self._crowding), example.holders)
+            crowded = CardState(example.card, example.used.plus(self._crowding), example.holders)
             worst = self._verdict(ask, crowded, self._worst_room)
         self._reasons[number] = best.reason
         selective = best.grants and (vendor.grouper(ask) or vendor.chooser(ask))
-        return best.grants * GRANT + UNPREDICTABLE * (best != worst or bool(selective))
+        sure = best.grants and worst.grants and not selective
+        return best.grants * GRANT + SURE * bool(sure) + UNPREDICTABLE * (best != worst or bool(selective))
 
     def _verdict(self, ask: Ask, state: CardState, room: Headroom) -> Verdict:
         verdicts = list(islice(examine(self._step.vendor, ask, state, room), ask.request.count))

@@ -1,8 +1,10 @@
 """What one container would get of each kind of card."""
 
+from itertools import islice
+
 import numpy as np
 
-from hami_extender.model.grant import Use
+from hami_extender.model.grant import Grant, Use
 from hami_extender.model.policy import Policy
 from hami_extender.scheduling.demand import Step
 from hami_extender.scheduling.shortcuts.columns import CardColumns
@@ -10,22 +12,25 @@ from hami_extender.vendors.ask import Ask
 
 
 class Sizing:
-    """The arrays and `asks` go by the kind's number."""
+    """The arrays, `asks` and `bills` go by the kind's number."""
 
     def __init__(self, columns: CardColumns, step: Step, policy: Policy) -> None:
         vendor, size = step.vendor, max(columns.kinds) + 1
         self.asks: dict[int, Ask] = {}
-        grants, enough = [], []
+        grants, further, enough = [], list[Grant](), []
         for number, kind in columns.kinds.items():
             request = vendor.resolve(step.request, kind.inventory)
             ask = self.asks[number] = Ask(
                 request, step.position, step.role, policy, kind.inventory, [kind.sample]
             )
-            grants.append(next(iter(vendor.sizes(ask, kind.sample))))
+            first, *rest = islice(vendor.sizes(ask, kind.sample), request.count)
+            grants.append(first)
+            further += rest
             enough.append(vendor.has_enough_cards(ask))
         numbers, counts = list(self.asks), [ask.request.count for ask in self.asks.values()]
         needs = list(zip(*(grant.use for grant in grants), strict=True))
-        bills = list(zip(*(grant.billed() for grant in grants), strict=True))
+        self.bills = dict(zip(numbers, map(Grant.billed, grants), strict=True))
+        bills = list(zip(*self.bills.values(), *map(Grant.billed, further), strict=True))
 
         self.needs, self.counts = np.zeros((3, size), np.int64), np.zeros(size, np.int64)
         self.enough_cards = np.zeros(size, np.bool_)

@@ -1,0 +1,61 @@
+"""Several cards under a tight quota, where a card's reason depends on its place in the ranking."""
+
+from random import Random
+
+import pytest
+
+from hami_extender.scheduling.choose import choose_plainly
+from hami_extender.scheduling.outcome import Refusal
+from hami_extender.scheduling.outlook import Outlook
+from tests.builders import (
+    CORES,
+    MEMORY,
+    a_card,
+    a_holder,
+    a_node,
+    a_pod,
+    a_quota,
+    a_scheduler,
+    demand_of,
+    gpu,
+    show,
+)
+from tests.strategies import seeds
+
+NODES = [f"n{number}" for number in range(8)]
+POLICIES = ("spread", "binpack", "mutex", "numa,binpack", "binpack,numa", "topology-aware")
+
+
+def some_node(random, name):
+    sizes = random.choice(([16_000], [32_000], [16_000, 32_000]))
+    cards = [
+        a_card(f"{name}-{at}", memory=random.choice(sizes), numa=at % 2, health=random.random() < 0.9)
+        for at in range(random.randint(2, 5))
+    ]
+    return a_node(name, cards)
+
+
+def some_holder(random, name):
+    node, share = random.choice(NODES), {"memory": random.randrange(9_000), "cores": random.choice((0, 40))}
+    return a_holder(name, namespace="other", node=node, card=f"{node}-{random.randrange(4)}", **share)
+
+
+@pytest.mark.parametrize("seed", seeds(4))
+def test_it_agrees_with_the_plain_loop(seed):
+    random = Random(seed)
+    scheduler = a_scheduler(*(some_node(random, name) for name in NODES))
+    mixed_refusals = 0
+    for number in range(150):
+        quota = a_quota({MEMORY: random.randrange(40_000), CORES: random.randrange(300)})
+        show(scheduler, quota, some_holder(random, f"holder-{number % 30}"))
+        memory = random.choice(({"memory": random.randrange(1, 14_000)}, {"percent": random.randint(1, 80)}))
+        asked = gpu(random.randint(2, 4), cores=random.randrange(50), **memory)
+        pod = a_pod(asked, annotations={"hami.io/gpu-scheduler-policy": random.choice(POLICIES)})
+        demand = demand_of(scheduler, pod)
+
+        plain = choose_plainly(Outlook(scheduler.ledger, demand), NODES)
+
+        assert scheduler.decide(demand, NODES) == plain
+        for message in plain.messages.values() if isinstance(plain, Refusal) else ():
+            mixed_refusals += all(word in message for word in ("Quota", "Memory", "AllocatedCards"))
+    assert mixed_refusals, "some cards should lack memory before the quota is spent"
