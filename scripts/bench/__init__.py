@@ -1,0 +1,1 @@
+"""The benchmark: one real API server, filled once, and each extender measured on it in turn."""

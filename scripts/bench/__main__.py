@@ -1,0 +1,95 @@
+"""`make bench`."""
+
+import asyncio
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.table import Table
+
+from scripts.bench.burst import measure_burst
+from scripts.bench.chart import draw_chart
+from scripts.bench.latency import measure_floor, measure_latency
+from scripts.bench.loads import COMPARED, LOADS
+from scripts.bench.preemption import measure_preemption
+from scripts.bench.stage import OURS, Figures, stage
+from scripts.bench.stalls import measure_stalls
+
+PARTS = (*LOADS, "stalls", "burst")
+BURST_NODES = 100
+
+console = Console(highlight=False)
+
+
+def show(title: str, ours: Figures, peer: Figures | None = None) -> None:
+    table = Table(title, "ours", *(("peer", "better by") if peer else ()), box=None)
+    for column in table.columns[1:]:
+        column.justify = "right"
+    for name, value in ours.items():
+        cells = [name, f"{value:.2f}".removesuffix(".00")]
+        if peer and name in peer:
+            cells.append(f"{peer[name]:.2f}".removesuffix(".00"))
+            if value and peer[name] and name not in ("bound", "faults"):
+                cells.append(f"{value / peer[name] if name.endswith('_per_s') else peer[name] / value:.1f}x")
+        table.add_row(*cells)
+    console.print(table, end="\n\n")
+
+
+async def measure_plain(nodes: int, peer: Sequence[str], parts: Sequence[str]) -> dict[str, float]:
+    """Returns the chart's points at this size."""
+    points = {}
+    async with stage("plain", nodes) as lab:
+        if "plain" in parts:
+            ours = await measure_latency(lab, OURS, nodes, LOADS["plain"]) | await measure_floor(lab, nodes)
+            theirs = await measure_latency(lab, peer, nodes, COMPARED) if peer else {}
+            show(f"plain, {nodes} nodes", ours, theirs)
+            points = {"hami-extender": ours["distinct_ms"], "empty handler": ours["floor_ms"]}
+            points |= {"HAMi": theirs["distinct_ms"]} if peer else {}
+        if "stalls" in parts:
+            show(f"stalls, {nodes} nodes", await measure_stalls(lab, nodes))
+    return points
+
+
+async def measure_fleet(fleet: str, nodes: int) -> None:
+    async with stage(fleet, nodes) as lab:
+        figures = await measure_latency(lab, OURS, nodes, LOADS[fleet])
+        show(
+            f"{fleet}, {nodes} nodes",
+            figures | (await measure_preemption(lab, nodes) if fleet == "full" else {}),
+        )
+
+
+async def measure_bursts(peer: Sequence[str]) -> None:
+    async with stage("plain", BURST_NODES) as lab:
+        show("burst", await measure_burst(lab, OURS), await measure_burst(lab, peer) if peer else None)
+        show("burst, with 3 kills", await measure_burst(lab, OURS, kills=3))
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--peer", default="", metavar="COMMAND", help="HAMi's scheduler, to measure in the same run.")
+@click.option("--nodes", type=click.IntRange(100), multiple=True, default=[1000], help="Repeatable.")
+@click.option("--only", "parts", type=click.Choice(PARTS), multiple=True, default=PARTS, help="Repeatable.")
+@click.option(
+    "--chart", type=click.Path(dir_okay=False, path_type=Path), help="Draw latency by size, as SVG."
+)
+def main(peer: str, nodes: Sequence[int], parts: Sequence[str], chart: Path | None) -> None:
+    """Measure speed and memory on a real API server. It needs Linux, and a machine that is otherwise idle."""
+    if chart and "plain" not in parts:
+        raise click.UsageError("--chart needs the plain part")
+    command, points = shlex.split(peer), {}
+    for size in sorted(nodes):
+        if {"plain", "stalls"} & set(parts):
+            points[size] = asyncio.run(measure_plain(size, command, parts))
+        for fleet in parts:
+            if fleet in LOADS and fleet != "plain":
+                asyncio.run(measure_fleet(fleet, size))
+    if "burst" in parts:
+        asyncio.run(measure_bursts(command))
+    if chart:
+        chart.write_text(draw_chart(points))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""Latency against cluster size, as SVG."""
+
+import math
+from collections.abc import Mapping
+
+WIDTH, HEIGHT = 640, 340
+LEFT, RIGHT, TOP, BOTTOM = 70, 520, 40, 290
+COLOURS = {"HAMi": "#c2571a", "hami-extender": "#1f6fb2", "empty handler": "#777777"}
+
+
+def draw_chart(points: Mapping[int, Mapping[str, float]]) -> str:
+    """`points` has milliseconds by number of nodes, and then by line."""
+    values = [value for some in points.values() for value in some.values()]
+    low, high = math.floor(math.log10(min(values))), math.floor(math.log10(max(values))) + 1
+
+    def x(nodes: int) -> int:
+        return round(LEFT + (RIGHT - LEFT) * nodes / max(points))
+
+    def y(milliseconds: float) -> int:
+        return round(BOTTOM - (BOTTOM - TOP) * (math.log10(milliseconds) - low) / (high - low))
+
+    parts = [_text(LEFT, 22, "Median /filter latency (log scale)"), _text(RIGHT + 30, BOTTOM + 22, "nodes")]
+    for level in (10.0**power for power in range(low, high + 1)):
+        parts.append(f'<path d="M{LEFT} {y(level)}H{RIGHT}" stroke="#ddd"/>')
+        parts.append(_text(LEFT - 8, y(level) + 4, f"{level:g} ms", anchor="end"))
+    parts += [_text(x(nodes), BOTTOM + 22, f"{nodes:,}", anchor="middle") for nodes in points]
+    for name, colour in COLOURS.items():
+        if line := [(x(nodes), y(some[name])) for nodes, some in points.items() if name in some]:
+            path = " ".join(f"{across},{down}" for across, down in line)
+            parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>')
+            parts += [f'<circle cx="{across}" cy="{down}" r="3.5" fill="{colour}"/>' for across, down in line]
+            parts.append(_text(RIGHT + 10, line[-1][1] + 4, name, colour=colour))
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}">',
+            f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>',
+            '<g font-family="sans-serif" font-size="13">',
+            *parts,
+            "</g></svg>\n",
+        ]
+    )
+
+
+def _text(x: int, y: int, words: str, *, anchor: str = "start", colour: str = "#333") -> str:
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}">{words}</text>'

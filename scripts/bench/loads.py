@@ -1,0 +1,113 @@
+"""The pods whose `/filter` is timed. Except in `replicas`, no two ask for the same, so no cache helps."""
+
+from collections.abc import Callable
+from random import Random
+
+from attrs import frozen
+
+from scripts.bench.fleets import CARDS, a_pod, card_id, container, metax, nvidia
+from scripts.lab.api import Json
+
+
+@frozen
+class Load:
+    pod: Callable[[Random, int], Json]
+    """Takes the number of nodes."""
+    fits: bool = True
+    quota_left: int | None = None
+    """MiB, as each pod is filtered. None is ample."""
+    sampled: bool = False
+    """Whether it is offered a random two fifths of the nodes, as by a kube-scheduler that samples."""
+
+
+def _share(rng: Random, most: int = 20_000) -> dict[str, int]:
+    return nvidia(
+        gpu=rng.choice([1, 1, 2]), gpumem=rng.randrange(most // 20, most), gpucores=rng.randrange(30)
+    )
+
+
+def _distinct(rng: Random, _: int) -> Json:
+    return a_pod(_share(rng))
+
+
+def _too_large(rng: Random, _: int) -> Json:
+    return a_pod(nvidia(gpu=1, gpumem=rng.randrange(90_000, 99_000)))
+
+
+def _percent(least: int, most: int, *, cards: int = 1) -> Callable[[Random, int], Json]:
+    return lambda rng, _: a_pod(
+        nvidia(gpu=cards, gpumem_percentage=rng.randint(least, most), gpucores=rng.randrange(30))
+    )
+
+
+def _annotated(key: str, value: str) -> Callable[[Random, int], Json]:
+    return lambda rng, _: a_pod(_share(rng), {key: value})
+
+
+def _naming_cards(rng: Random, nodes: int) -> Json:
+    ids = [card_id(node, card) for node in rng.sample(range(nodes), 4) for card in range(CARDS)]
+    return a_pod(_share(rng, 8_000), {"nvidia.com/use-gpuuuid": ",".join(ids)})
+
+
+def _with_helpers(app: Callable[[Random, int], Json]) -> Callable[[Random, int], Json]:
+    def pod(rng: Random, nodes: int) -> Json:
+        made, sidecar = app(rng, nodes), nvidia(gpu=1, gpumem=rng.randrange(500, 2_000))
+        made["spec"]["initContainers"] = [
+            container(sidecar, "cache", restartPolicy="Always"),
+            container(_share(rng), "fetch"),
+        ]
+        return made
+
+    return pod
+
+
+def _linked_cards(rng: Random, _: int) -> Json:
+    limits = metax(sgpu=rng.choice([1, 2, 2, 3]), vmemory=rng.randrange(1, 20))
+    return a_pod(limits, {"metax-tech.com/sgpu-topology-aware": "true"})
+
+
+def _metax_share(least_gib: int, most_gib: int) -> Callable[[Random, int], Json]:
+    return lambda rng, _: a_pod(
+        metax(sgpu=1, vmemory=rng.randint(least_gib, most_gib), vcore=rng.randrange(1, 30)),
+        {"metax-tech.com/sgpu-qos-policy": "best-effort"},
+    )
+
+
+COMPARED = {
+    "replicas": Load(lambda *_: a_pod(nvidia(gpu=1, gpumem=4_000, gpucores=10))),
+    "distinct": Load(_distinct),
+    "no_fit": Load(_too_large, fits=False),
+}
+"""The loads on the plain fleet that a peer is given too."""
+
+LOADS = {
+    "plain": {
+        **COMPARED,
+        "percent": Load(_percent(10, 60)),
+        "type_selector": Load(_annotated("nvidia.com/use-gputype", "L40S")),
+        "id_selector": Load(_naming_cards),
+        # Only the smallest model of card is within these quotas; for the last, one card is but not two.
+        "tight_quota": Load(_percent(40, 50), quota_left=12_000),
+        "tight_quota_2_cards": Load(_percent(40, 50, cards=2), quota_left=24_000),
+        "tight_quota_no_fit": Load(_percent(40, 50, cards=2), quota_left=12_000, fits=False),
+        "init_sidecar": Load(_with_helpers(_distinct)),
+        "init_sidecar_no_fit": Load(_with_helpers(_too_large), fits=False),
+        "spread": Load(_annotated("hami.io/node-scheduler-policy", "spread")),
+        "sampled": Load(_distinct, sampled=True),
+    },
+    "full": {
+        "full": Load(lambda rng, _: a_pod(_share(rng, 5_000))),
+        "full_no_fit": Load(lambda rng, _: a_pod(nvidia(gpu=1, gpumem=rng.randrange(9_000, 40_000))), False),
+    },
+    "mig": {
+        "mig": Load(_distinct),
+        "mig_no_fit": Load(_too_large, fits=False),
+        "mig_init_sidecar": Load(_with_helpers(_distinct)),
+    },
+    "bonus": {
+        "bonus": Load(_linked_cards),
+        "bonus_shared": Load(_metax_share(1, 20)),
+        "bonus_no_fit": Load(_metax_share(90, 999), fits=False),
+    },
+}
+"""By fleet."""

@@ -1,0 +1,54 @@
+"""What preemption costs on a full fleet: the search for victims, and a refusal with it switched on."""
+
+import gc
+import random
+import statistics
+import time
+
+import click
+
+from hami_extender.scheduling.scheduler import Scheduler
+from hami_extender.scheduling.settings import Settings
+from hami_extender.vendors.catalog import configure_vendors, default_config
+from scripts.bench.fleets import a_pod, node_name, nvidia
+from scripts.bench.latency import CALLS, Caller
+from scripts.bench.loads import LOADS
+from scripts.bench.stage import OURS, SEED, Figures, running
+from scripts.lab.lab import Lab
+
+PRIORITIES = 5
+
+
+async def measure_preemption(lab: Lab, nodes: int) -> Figures:
+    async with running(lab, OURS, "--preemption") as extender:
+        refusal = await Caller(lab, extender, nodes).median_ms("unable", LOADS["full"]["full_no_fit"])
+    times = await _search_times(lab, nodes)
+    return {
+        "full_no_fit_with_preemption_ms": refusal,
+        "victim_search_ms": statistics.median(times),
+        "victim_search_max_ms": max(times),
+    }
+
+
+async def _search_times(lab: Lab, nodes: int) -> list[float]:
+    """The service searches between requests, where no caller could time it, so this calls the function."""
+    scheduler, draw = Scheduler(configure_vendors(default_config(), ()), Settings()), random.Random(SEED)
+    for raw in await lab.api.items("/api/v1/nodes"):
+        scheduler.roster.set_node(scheduler.vendors.read_node(raw), time.time())
+    for raw in await lab.api.items("/api/v1/pods"):
+        raw["spec"]["priority"] = draw.randrange(PRIORITIES)
+        scheduler.ledger.set_pod(scheduler.vendors.read_pod(raw))
+    scheduler.search.columns.catch_up()
+    gc.collect()
+    gc.freeze()  # As the service does once it has listed.
+
+    names, times = list(map(node_name, range(nodes))), []
+    for _ in range(CALLS):
+        asked = nvidia(gpu=draw.choice([1, 1, 2, 4, 8]), gpumem=draw.randrange(9_000, 80_000))
+        demand = scheduler.demand(scheduler.vendors.read_pod(a_pod(asked, priority=PRIORITIES)))
+        began = time.perf_counter()
+        plan = scheduler.plan_preemption(demand, names)
+        times.append((time.perf_counter() - began) * 1000)
+        if plan is None:
+            raise click.ClickException(f"no victims were found for {asked}")
+    return times
