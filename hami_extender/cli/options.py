@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +17,9 @@ from hami_extender.vendors.vendor_set import VendorSet
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_MICROSECONDS = ("us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s")
+_SECONDS = {"ns": 1e-9, **dict.fromkeys(_MICROSECONDS, 1e-6), "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_LONGEST_DURATION = 2**63 * 1e-9  # Go's, which is 292 years.
 _PART = rf"(\d+\.?\d*|\.\d+)({'|'.join(_SECONDS)})"
 
 
@@ -25,9 +29,12 @@ class Duration(click.ParamType[float]):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         if isinstance(value, int | float):
             return value
-        if value != "0" and not re.fullmatch(f"({_PART})+", value):
+        if value != "0" and not re.fullmatch(rf"\+?({_PART})+", value):
             self.fail(f"{value!r} is not a duration such as 28s or 1m30s", param, ctx)
-        return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, value))
+        seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, value))
+        if seconds > _LONGEST_DURATION:
+            self.fail(f"{value!r} is too long", param, ctx)
+        return seconds
 
 
 class Labels(click.ParamType[dict[str, str]]):
@@ -44,11 +51,22 @@ class Labels(click.ParamType[dict[str, str]]):
         return {key.strip(): label.strip() for key, _, label in pairs}
 
 
+class _Switch(click.Option):
+    def add_to_parser(self, parser: Any, ctx: click.Context) -> None:
+        """Spell a bare `--flag` out, or click would take the next word for its value."""
+        super().add_to_parser(parser, ctx)
+        parse = parser.parse_args
+
+        def parse_spelt_out(args: list[str]) -> Any:
+            end = args.index("--") if "--" in args else len(args)
+            return parse([f"{word}=true" if word in self.opts else word for word in args[:end]] + args[end:])
+
+        parser.parse_args = parse_spelt_out
+
+
 def switch(*names: str, default: bool | None = False, **settings: Any) -> Callable[[F], F]:
     """A boolean given as `--flag` or `--flag=false`."""
-    return click.option(
-        *names, type=bool, is_flag=False, flag_value=True, default=default, metavar="[=BOOL]", **settings
-    )
+    return click.option(*names, cls=_Switch, type=bool, default=default, metavar="[=BOOL]", **settings)
 
 
 def together(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -80,7 +98,13 @@ def decision_options() -> Callable[[F], F]:
             metavar="POLICY",
             help=f"One of {', '.join(CARD_POLICIES)}, or a comma chain. The default is spread.",
         ),
-        click.option("--node-label-selector", type=Labels(), help="Use only the nodes with these labels."),
+        click.option(
+            "--node-label-selector",
+            type=Labels(),
+            multiple=True,
+            callback=lambda _, __, given: reduce(or_, given) if given else None,
+            help="Use only the nodes with these labels.",
+        ),
         *(
             switch(f"--enable-{family}", default=None, help=f"Schedule {family.capitalize()} devices.")
             for family in OPTIONAL

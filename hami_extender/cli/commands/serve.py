@@ -1,4 +1,6 @@
+import math
 import os
+import re
 import socket
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
@@ -13,6 +15,7 @@ from click.core import ParameterSource
 from hami_extender.cli.options import Duration, decision_options, load_vendors, switch, together
 from hami_extender.kube.leadership import Election
 from hami_extender.kube.paths import checked_name
+from hami_extender.model.errors import Malformed
 from hami_extender.model.policy import Policy
 from hami_extender.scheduling.scheduler import Scheduler
 from hami_extender.scheduling.settings import Settings
@@ -32,13 +35,23 @@ IGNORED_SWITCHES = (
     *("debug", "profiling", "add_dir_header", "alsologtostderr", "logtostderr", "one_output"),
     *("skip_headers", "skip_log_headers", "legacy_stderr_threshold_behavior", *OVERRIDDEN_SWITCHES),
 )
+_ADDRESS = re.compile(r"(\[[\w:.%]+\]|(?:[\w-]{1,63}(?:\.|(?=:)))*):(\d{1,5})", re.ASCII)
 
 
 def address(text: str) -> Address:
-    host, colon, port = text.rpartition(":")
-    if not colon or not port.isdecimal() or int(port) > 65535:
-        raise ValueError(f"{text!r} is not of the form HOST:PORT or :PORT")
-    return Address(host.strip("[]"), int(port))
+    if not (parts := _ADDRESS.fullmatch(text)) or int(parts[2]) > 65535:
+        raise ValueError(f"{text!r} is not of the form HOST:PORT, [IPV6]:PORT or :PORT")
+    return Address(parts[1].strip("[]"), int(parts[2]))
+
+
+def rate(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text!r} is not a finite number")
+    return number
+
+
+def optional_name(text: str) -> str:
+    return text and checked_name(text)
 
 
 def duration(name: str, default: str, about: str, **settings: Any) -> Any:
@@ -80,10 +93,12 @@ def optional_file(text: str) -> Path | None:
     duration("--node-lock-retry-timeout", "28s", "How long a bind waits for its node; 0 is not at all."),
     duration("--reservation-timeout", "30s", "How long a filter's cards wait for the bind."),
     switch("--leader-elect", help="Lead only while this pod's kube-scheduler holds its Lease."),
-    click.option("--leader-elect-resource-name", default="", help="That Lease's name."),
-    click.option("--leader-elect-resource-namespace", default="", help="That Lease's namespace."),
+    click.option("--leader-elect-resource-name", type=optional_name, metavar="NAME", help="That Lease."),
+    click.option(
+        "--leader-elect-resource-namespace", type=optional_name, metavar="NAME", help="Its namespace."
+    ),
     click.option("--leader-elect-identity", help="That kube-scheduler's hostname, if it is not ours."),
-    click.option("--kube-qps", default=200.0, help="API calls a second for binds."),
+    click.option("--kube-qps", type=rate, default="200", help="API calls a second for binds; 0 is no limit."),
     click.option("--kube-burst", default=400, help="API calls in a burst."),
     click.option(
         "--kube-timeout", type=click.IntRange(0), default=0, help="Seconds for an API call; 0 is 30."
@@ -165,7 +180,6 @@ def _live_settings(flags: dict[str, Any]) -> LiveSettings:
         election = Election(namespace, name, flags["leader_elect_identity"] or socket.gethostname())
     if flags["watch_timeout"] < 1:
         raise click.UsageError("--watch-timeout must be at least 1s")
-    namespace, name = os.environ.get("POD_NAMESPACE"), os.environ.get("POD_NAME")
     return LiveSettings(
         qps=flags["kube_qps"],
         burst=flags["kube_burst"],
@@ -174,7 +188,19 @@ def _live_settings(flags: dict[str, Any]) -> LiveSettings:
         lock_lifetime=flags["node_lock_timeout"],
         lock_wait=flags["node_lock_retry_timeout"],
         election=election,
-        own_pod=(checked_name(namespace), name) if namespace and name else None,
+        own_pod=_own_pod(),
         preemption=flags["preemption"],
         hold_timeout=flags["preemption_hold_timeout"],
     )
+
+
+def _own_pod() -> tuple[str, str] | None:
+    namespace, name = (_name_from(variable) for variable in ("POD_NAMESPACE", "POD_NAME"))
+    return (namespace, name) if namespace and name else None
+
+
+def _name_from(variable: str) -> str:
+    try:
+        return optional_name(os.environ.get(variable, ""))
+    except Malformed as error:
+        raise Malformed(f"{variable}: {error}") from None
