@@ -91,6 +91,8 @@ def _read_header(raw: Json) -> tuple[Setup, float | None]:
     if (version := raw["formatVersion"]) != FORMAT_VERSION:
         raise Malformed(f"this release reads snapshot format {FORMAT_VERSION}, not {quoted(version)}")
     setup = read_setup(section(raw, "scheduler"))
+    if setup.device_config:
+        setup.vendors()  # Tried here, where a fault can still be given the file's name.
     if not (time := optional(raw, "capturedAt", "")):
         return setup, None
     try:

@@ -1,0 +1,142 @@
+"""Files that cannot be used get one line with their name and the place."""
+
+import gzip
+import json
+
+import pytest
+import yaml
+
+from hami_extender.model.errors import InputError
+from hami_extender.offline import files
+from hami_extender.offline.cluster import Cluster
+from hami_extender.offline.files import MAX_BYTES, read_documents
+from hami_extender.offline.snapshot import load_snapshot
+from hami_extender.offline.yaml_reader import MAX_DEPTH
+from tests.builders import a_holder, a_node, a_quota
+
+LIST = {"apiVersion": "v1", "items": [a_node(), a_holder()], "kind": "List"}
+AS_JSON, AS_YAML = json.dumps(LIST, indent=4), yaml.safe_dump(LIST)
+
+
+def nested(depth):
+    return '{"a":' * depth + "1" + "}" * depth
+
+
+def listing(*objects):
+    return json.dumps(LIST | {"items": [a_node(), *objects]})
+
+
+def laughs(levels):
+    return "l0: &l0 x\n" + "".join(f"l{n + 1}: &l{n + 1} [{f'*l{n}, ' * 10}]\n" for n in range(levels))
+
+
+FAULTS = {
+    "empty": ("# nothing\n", "it is empty"),
+    "kubectl's table": ("NAME   STATUS\nnode   Ready\n", "line 1: expected YAML or JSON objects"),
+    "kubectl's error": ("error: You must be logged in\n", "line 1: expected a Kubernetes object"),
+    "another kind": ("kind: Config\n", "line 1: expected nodes, pods or quotas, not 'Config'"),
+    "no nodes": (json.dumps(a_holder()), "there are no nodes; try kubectl get nodes,pods"),
+    "cut-off JSON": ('{\n"kind": "List",\n"items": [', "line 3, column 11: the JSON ends early"),
+    "a stray comma": ('{"kind": "List",\n,}', "line 2, column 1: not JSON"),
+    "cut-off YAML": ("items:\n- kind: Node\n", "line 2: it ends without 'kind: List'"),
+    "cut-off gzip": (gzip.compress(AS_JSON.encode())[:-20], "its gzip data is cut off"),
+    "a tab": ("kind: Node\n\tspec: {}\n", "line 2, column 1: not YAML"),
+    "two lists without ---": (AS_YAML * 2, "the key 'apiVersion' comes twice; is a '---' missing?"),
+    "a Helm template": ("kind: {{ .Values.kind }}\n", "is this a template yet to be rendered?"),
+    "an alias without an anchor": ("kind: *k\n", "line 1, column 7: the alias 'k' has no anchor"),
+    "not text": (b"kind: \xff\xff\xff", "byte 6: not UTF-8 text"),
+    "a control character": ("kind: Node\nspec: \x07\n", "line 2: not YAML"),
+    "no name": (listing({"kind": "Pod"}), "line 1, item 2: the Pod has no metadata.name"),
+    "a field of the wrong type": (
+        listing(a_holder() | {"spec": {"containers": "app"}}),
+        "line 1, item 2 (Pod holder): containers must be a list of objects",
+    ),
+    "a bad quantity": (listing(a_quota({"a/b": "lots"})), "(ResourceQuota quota): 'lots' is not a quantity"),
+    "a later format": (json.dumps(LIST | {"formatVersion": 2}), "reads snapshot format 1, not 2"),
+    "a misspelt policy": (
+        json.dumps(LIST | {"formatVersion": 1, "scheduler": {"gpuSchedulerPolicy": "binpak"}}),
+        "'binpak' is not a card policy",
+    ),
+    "a bad device config": (
+        json.dumps(LIST | {"formatVersion": 1, "scheduler": {"deviceConfig": {"nvidia": 1}}}),
+        "line 1: device config: ",
+    ),
+    "deep JSON": (nested(MAX_DEPTH + 1), "line 1: nested more than 100 deep"),
+    "bottomless JSON": (nested(100_000), "line 1: nested more than 100 deep"),
+    "bottomless YAML": ("- " * 100_000, "line 1, column 201: nested more than 100 deep"),
+    "deep by aliases": (
+        f"a: &a {'[' * 60}{']' * 60}\nb: {'[' * 60}*a{']' * 60}\n",
+        "line 1: nested more than 100 deep",
+    ),
+    "aliases that multiply": (laughs(30), "aliases stand for more than 5,000,000 values"),
+    "an endless number": ('{"a": ' + "9" * 10_000 + "}", "a number has too many digits"),
+}
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "cluster.txt"
+
+
+def complaint(file):
+    with pytest.raises(InputError) as caught:
+        Cluster(load_snapshot([file]))
+    assert str(caught.value).startswith(f"{file}: ")
+    assert "\n" not in str(caught.value)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(("content", "words"), FAULTS.values(), ids=FAULTS)
+def test_fault(file, content, words):
+    file.write_bytes(content if isinstance(content, bytes) else content.encode())
+    assert words in complaint(file)
+
+
+def test_a_missing_file_and_a_folder(file):
+    assert complaint(file).endswith("No such file or directory")
+    assert complaint(file.parent).endswith("Is a directory")
+
+
+@pytest.mark.parametrize("text", [AS_JSON, AS_YAML], ids=["JSON", "YAML"])
+def test_kubectls_output_is_refused_wherever_it_is_cut(file, text):
+    for length in range(0, len(text.rstrip()), 7):
+        file.write_text(text[:length])
+        assert complaint(file)
+
+
+def test_the_deepest_that_is_allowed_is_read(file):
+    file.write_text(nested(MAX_DEPTH))
+    assert read_documents(file)[0].raw == json.loads(nested(MAX_DEPTH))
+
+
+def test_a_file_past_the_limit_is_refused(file):
+    with file.open("wb") as sparse:
+        sparse.truncate(MAX_BYTES + 1)
+    assert complaint(file).endswith("larger than the limit of 1024 MiB")
+
+
+def test_the_limit_is_on_what_gzip_unpacks_to(file, monkeypatch):
+    monkeypatch.setattr(files, "MAX_BYTES", 2**20)
+    file.write_bytes(gzip.compress(AS_JSON.ljust(2**20).encode()))
+    assert len(load_snapshot([file]).items) == 2
+    file.write_bytes(gzip.compress(AS_JSON.ljust(2**20 + 1).encode()))
+    assert complaint(file).endswith("larger than the limit of 1 MiB")
+
+
+VALUES = {
+    "a time stays text": ("a: 2024-01-01T00:00:00Z", {"a": "2024-01-01T00:00:00Z"}),
+    "so does a date": ("a: 2024-01-01", {"a": "2024-01-01"}),
+    "numbers": ("a: [1, 0.5, '2', 4Gi]", {"a": [1, 0.5, "2", "4Gi"]}),
+    "labels are text": ("labels: {gpu: on, v: 1.10}", {"labels": {"gpu": "on", "v": "1.10"}}),
+    "a merge keeps its own keys": (
+        "a: &a {x: 1, y: 1}\nb: {y: 2, <<: *a}",
+        {"a": {"x": 1, "y": 1}, "b": {"x": 1, "y": 2}},
+    ),
+    "a tag builds nothing": ("a: !!python/name:os.getcwd x", {"a": "x"}),
+}
+
+
+@pytest.mark.parametrize(("text", "want"), VALUES.values(), ids=VALUES)
+def test_yaml_values(file, text, want):
+    file.write_text(text)
+    assert [each.raw for each in read_documents(file)] == [want]
