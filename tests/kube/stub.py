@@ -18,7 +18,10 @@ class Write(NamedTuple):
 
 
 class Stub:
-    """Reads come from `objects` and `lists`, by path. Writes are noted, and change nothing."""
+    """Reads come from `objects` and `lists`, by path. Writes are noted, and change nothing.
+
+    A write is answered with the object at its path, or else with its own body.
+    """
 
     def __init__(self):
         self.objects, self.lists, self.writes = {}, {}, []
@@ -30,7 +33,7 @@ class Stub:
             return web.json_response({"message": f"{request.path} is refused"}, status=status)
         if request.method != "GET":
             self.writes.append(Write(request.method, request.path, body := await request.json()))
-            return web.json_response(body)
+            return web.json_response(self.objects.get(request.path, body))
         if "watch" in request.query:
             await asyncio.Future()
         listed = {"metadata": {"resourceVersion": "1"}, "items": self.lists.get(request.path, [])}
