@@ -60,6 +60,8 @@ class Source:
         if self.snapshots:
             self.check_stdin()
             snapshot = load_snapshot(self.snapshots)
+            for note in snapshot.notes:
+                warn(note)
             return evolve(snapshot, setup=overridden(snapshot.setup, self.flags))
         # Only here, since the API client takes longer to import than most snapshots take to read.
         import asyncio

@@ -39,7 +39,11 @@ def load_outcomes(path: str | Path) -> list[Outcome]:
             raise Malformed("expected the output of replay -o json")
         if (version := document.raw["formatVersion"]) != FORMAT_VERSION:
             raise Malformed(f"this release reads format {FORMAT_VERSION}, not {quoted(version)}")
-        return [_read_outcome(raw) for raw in objects(document.raw, "pods")]
+        outcomes = []
+        for number, raw in enumerate(objects(document.raw, "pods"), 1):
+            with reading(f"pod {number}"):
+                outcomes.append(_read_outcome(raw))
+        return outcomes
 
 
 def _read_outcome(raw: Json) -> Outcome:

@@ -82,8 +82,9 @@ class Cluster:
             # Pods written or copied by hand have no UID, or another pod's.
             if not pod.uid or self._uids.get(pod.uid, str(pod)) != str(pod):
                 pod = evolve(pod, uid=str(pod))
-            if not pod.node:
+            if not pod.node:  # These are read again when it is placed, too late to name the file.
                 read_constraints(spec)
+                section(item.raw["metadata"], "labels")
             return StoredPod(item, pod, read_requests(spec))
 
     def add(self, stored: StoredPod) -> None:

@@ -8,7 +8,8 @@ import json
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -91,6 +92,11 @@ def unpack(document: Item) -> Iterator[Item]:
         if kind != "List":  # The API server leaves the kind out of a PodList's items.
             raw.setdefault("kind", kind.removesuffix("List"))
         yield from unpack(Item(raw, f"{document.place}, item {number}"))
+
+
+def skip_notes(items: Iterable[Item], wanted: Container[str], why: str) -> list[str]:
+    skipped = Counter(kind for item in items if (kind := item.kind) not in wanted)
+    return [f"Skipped {count} of kind {kind}: {why}." for kind, count in skipped.items()]
 
 
 def _read_text(path: str | Path) -> str:

@@ -135,13 +135,18 @@ class _Run:
         return pod in self._cluster.pods or pod in self.outcomes
 
     def create(self, workload: Workload) -> None:
+        last: Outcome | None = None
         for name, arrival in self._arrivals(workload):
             if isinstance(arrival, Denied):
                 message = f"denied at admission: {arrival.reason}"
                 self._record(Outcome(workload.template.namespace, name, message=message))
+                continue
+            self._cluster.add(arrival)
+            if last and not last.node:  # A refusal changes nothing, so the next replica gets the same.
+                self._record(evolve(last, name=name))
             else:
-                self._cluster.add(arrival)
                 self.schedule(arrival)
+                last = self.outcomes.get(str(arrival.pod))
 
     def schedule(self, stored: StoredPod) -> None:
         if cause := why_not_ours(self._cluster, stored):

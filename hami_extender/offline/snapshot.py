@@ -10,7 +10,7 @@ from attrs import field, frozen
 
 from hami_extender.model.errors import InputError, Malformed, quoted
 from hami_extender.model.fields import Json, optional, section
-from hami_extender.offline.files import Item, display_name, read_documents, reading, unpack
+from hami_extender.offline.files import Item, display_name, read_documents, reading, skip_notes, unpack
 from hami_extender.offline.redact import Redactor
 from hami_extender.offline.setup import Setup, read_setup, write_setup
 
@@ -24,6 +24,8 @@ class Snapshot:
     items: Sequence[Item]
     setup: Setup = field(factory=Setup)
     captured_at: float | None = None
+    notes: Sequence[str] = ()
+    """What the files had beyond it."""
 
     def of_kind(self, kind: str) -> list[Item]:
         return [item for item in self.items if item.raw["kind"] == kind]
@@ -56,7 +58,7 @@ def load_snapshot(paths: Sequence[str | Path]) -> Snapshot:
             if "formatVersion" in document.raw:
                 with reading(document.place):
                     setup, captured_at = _read_header(document.raw)
-    snapshot = Snapshot(tidy(items), setup, captured_at)
+    snapshot = Snapshot(tidy(items), setup, captured_at, skip_notes(items, KINDS, "not part of a snapshot"))
     if not snapshot.of_kind("Node") and captured_at is None:
         names = ", ".join(map(display_name, paths))
         raise Malformed(f"{names}: there are no nodes; try kubectl get nodes,pods,resourcequotas -A -o json")

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from attrs import evolve, frozen
 from hami_extender.model.errors import InputError, Malformed, quoted
 from hami_extender.model.fields import Json, objects, optional, required, section
 from hami_extender.offline.cluster import Cluster, StoredPod
-from hami_extender.offline.files import Item, display_name, read_documents, reading, unpack
+from hami_extender.offline.files import Item, display_name, read_documents, reading, skip_notes, unpack
 from hami_extender.scheduling.admission import DEFAULT_SCHEDULER, Admitted, Denied, admit
 from hami_extender.scheduling.ledger import Ledger
 
@@ -54,8 +53,9 @@ def load_workloads(
     documents = [document for path in paths for file in _files(path) for document in read_documents(file)]
     items = [item for document in documents for item in unpack(document)]
     if paths and not any(item.kind in KINDS for item in items):
+        found = quoted(items[0].kind) if items else "nothing"
         kinds = f"{', '.join(KINDS[:-1])} or {KINDS[-1]}"
-        raise Malformed(f"{', '.join(map(display_name, paths))}: there is no {kinds} in it")
+        raise Malformed(f"{', '.join(map(display_name, paths))}: expected a {kinds}, not {found}")
     return read_workloads(items, cluster, namespace=namespace, default_namespace=default_namespace)
 
 
@@ -81,8 +81,7 @@ def read_workloads(
                     raise Malformed(f"the workloads have more than the limit of {MAX_PODS:,} pods")
             cluster.read(workload.template)  # A field of the wrong type is the file's fault, not a denial.
             workloads.append(workload)
-    skipped = Counter(item.kind for item in items if item.kind not in (*KINDS, "PriorityClass"))
-    notes = [f"Skipped {count} of kind {kind}: not a workload." for kind, count in skipped.items()]
+    notes = skip_notes(items, (*KINDS, "PriorityClass"), "not a workload")
     notes += [
         f"There is no PriorityClass {name}: its pods have priority 0." for name in sorted(priorities.unknown)
     ]

@@ -19,6 +19,7 @@ MAX_ALIASED_VALUES = 5_000_000
 _ALWAYS_TEXT = frozenset({"labels", "annotations", "nodeSelector", "values", "name", "namespace"})
 _TYPED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float"))
 _LONGEST_NUMBER = 40
+_SHOWN = 20  # Characters from a fault on, since a tab or a pasted quote is hard to see in an editor.
 
 
 def yaml_documents(text: str) -> Iterator[tuple[int, object]]:
@@ -31,7 +32,10 @@ def yaml_documents(text: str) -> Iterator[tuple[int, object]]:
                 first = next(events)
                 yield first.start_mark.line + 1, reader.document(first)
     except yaml.MarkedYAMLError as error:
-        raise _fault(error.problem_mark, f"not YAML: {error.problem} {error.context or ''}".strip()) from None
+        mark: Any = error.problem_mark
+        rest = text[mark.index : mark.index + _SHOWN].partition("\n")[0]
+        where = f", at {quoted(rest)}" if rest.strip() else ""
+        raise _fault(mark, f"not YAML: {error.problem}{where}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise Malformed(f"line {line}: not YAML: {error.reason}") from None

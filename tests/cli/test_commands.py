@@ -91,7 +91,7 @@ def test_what_was_not_checked_is_said(ask, line):
 BAD_INPUT = {
     "explain": "Name a pod, or give -f FILE",
     "explain chat": "did you mean prod/chat?",
-    "explain -f service.json": "service.json: there is no Pod, Deployment",
+    "explain -f service.json": "Job or CronJob, not 'Service'",
     "capacity -f cluster.json": "give one workload, not 3",
     "capacity -f absent.json": "absent.json: No such file",
     "replay -f web.json -n prod": "its namespace is 'default', but -n says 'prod'",
@@ -129,6 +129,12 @@ def test_notes_stay_out_of_the_json(ask):
         ("default", "web-0", "a"),
         ("default", "web-1", "a"),
     ]
+
+
+def test_what_a_snapshot_file_has_beyond_a_snapshot_is_noted(cli, write):
+    write("typo.json", a_node(), a_holder() | {"kind": "pod"})
+    result = cli("top --snapshot typo.json")
+    assert (result.exit_code, result.stderr) == (0, "Skipped 1 of kind pod: not part of a snapshot.\n")
 
 
 def test_a_comparison_has_the_outcomes_of_both_replays(ask):

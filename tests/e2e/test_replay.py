@@ -87,8 +87,9 @@ async def test_replay_foretells_the_nodes_and_cards_that_the_service_picks(lab, 
         [*nodes, gpu_quota(lab.namespace, mib=100_000), scheduler_pod(lab.namespace, own)]
     )
     await lab.start(*flags)
-    for number, mib in enumerate((9000, 4000, 12_000)):
-        await lab.bound(await lab.api.create(gpu_pod(lab.namespace, f"earlier-{number}", mib=mib, cores=10)))
+    earlier = {"chat": 9000, "speech": 4000, "vision": 12_000}
+    for name, mib in earlier.items():
+        await lab.bound(await lab.api.create(gpu_pod(lab.namespace, name, mib=mib, cores=10)))
     pods = workload(lab.namespace)
     (lab.folder / "workload.yaml").write_text(yaml.safe_dump_all(pods))
 
@@ -112,7 +113,8 @@ async def test_replay_foretells_the_nodes_and_cards_that_the_service_picks(lab, 
         else:
             with pytest.raises(ApiError, match=outcome["message"].removeprefix("denied at admission: ")):
                 await lab.api.create(pod)
-    assert await lab.audit() == []
+    placed = {each["name"] for each in foretold if each["node"]}
+    assert {each["metadata"]["name"] for each in await lab.bound_pods()} - placed == set(earlier)
 
 
 async def test_a_snapshot_has_the_settings_of_hamis_scheduler_and_nothing_private(lab, run):

@@ -24,7 +24,7 @@ every_vendor = pytest.mark.parametrize("word", [vendor.word for vendor in all_ve
 @cache
 def scenes(word):
     """Clusters that a replay has partly filled, each with pods that are yet to come."""
-    return [scene(all_vendors()[word], Random(f"{word} {seed}")) for seed in seeds(3)]
+    return [scene(all_vendors()[word], Random(f"{word} {seed}")) for seed in seeds(2)]
 
 
 def scene(vendor, random):

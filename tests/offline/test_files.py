@@ -12,7 +12,8 @@ from hami_extender.offline.cluster import Cluster
 from hami_extender.offline.files import MAX_BYTES, read_documents
 from hami_extender.offline.snapshot import load_snapshot
 from hami_extender.offline.yaml_reader import MAX_DEPTH
-from tests.builders import a_holder, a_node, a_quota
+from tests.builders import a_holder, a_node, a_pod, a_quota, gpu
+from tests.offline.helpers import with_metadata
 
 LIST = {"apiVersion": "v1", "items": [a_node(), a_holder()], "kind": "List"}
 AS_JSON, AS_YAML = json.dumps(LIST, indent=4), yaml.safe_dump(LIST)
@@ -40,7 +41,8 @@ FAULTS = {
     "a stray comma": ('{"kind": "List",\n,}', "line 2, column 1: not JSON"),
     "cut-off YAML": ("items:\n- kind: Node\n", "line 2: it ends without 'kind: List'"),
     "cut-off gzip": (gzip.compress(AS_JSON.encode())[:-20], "its gzip data is cut off"),
-    "a tab": ("kind: Node\n\tspec: {}\n", "line 2, column 1: not YAML"),
+    "a tab": ("é: {}\r\nspec:\n\ttaints: []\n", r"at '\ttaints: []'"),
+    "a Markdown fence": ("```yaml\nkind: Node\n```\n", "at '```yaml'"),
     "two lists without ---": (AS_YAML * 2, "the key 'apiVersion' comes twice; is a '---' missing?"),
     "a Helm template": ("kind: {{ .Values.kind }}\n", "is this a template yet to be rendered?"),
     "an alias without an anchor": ("kind: *k\n", "line 1, column 7: the alias 'k' has no anchor"),
@@ -50,6 +52,10 @@ FAULTS = {
     "a field of the wrong type": (
         listing(a_holder() | {"spec": {"containers": "app"}}),
         "line 1, item 2 (Pod holder): containers must be a list of objects",
+    ),
+    "labels as text": (
+        listing(with_metadata(a_pod(gpu()), labels="x")),
+        "(Pod pod): labels must be an object",
     ),
     "a bad quantity": (listing(a_quota({"a/b": "lots"})), "(ResourceQuota quota): 'lots' is not a quantity"),
     "a later format": (json.dumps(LIST | {"formatVersion": 2}), "reads snapshot format 1, not 2"),

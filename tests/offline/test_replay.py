@@ -88,8 +88,8 @@ def test_workloads_that_differ_are_admitted_apart():
 
 def test_placed_pods_take_their_nodes_cpu():
     cluster = a_cluster(a_node(capacity={"cpu": 4}))
-    outcomes = replayed(cluster, a_deployment(a_pod(gpu(memory=1) | {"cpu": 3}), 2)).outcomes
-    assert outcomes[1] == Outcome("default", "pod-1", reasons={"too little CPU": 1})
+    outcomes = replayed(cluster, a_deployment(a_pod(gpu(memory=1) | {"cpu": 3}), 3)).outcomes
+    assert outcomes[1:] == [Outcome("default", f"pod-{n}", reasons={"too little CPU": 1}) for n in (1, 2)]
 
 
 def test_reasons_count_nodes():
