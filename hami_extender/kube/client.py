@@ -22,7 +22,7 @@ from hami_extender.model.fields import Json
 
 log = logging.getLogger(__name__)
 
-PAGE_SIZE = 500
+PAGE_SIZE = 200  # Decoded, a page takes ten times its size, and two are in hand at once.
 CONNECTIONS = 32
 RETRY_DELAYS = (0.05, 0.2, 0.5, 1.0)
 LONGEST_RETRY_AFTER = 5
@@ -175,6 +175,8 @@ async def connect(
     loader = None
     try:
         if files:
+            if not any(Path(each).expanduser().exists() for each in files.split(os.pathsep)):
+                raise FileNotFoundError("no such file")
             loader = await config.load_kube_config(files, context, settings, persist_config=False)
         else:
             config.load_incluster_config(client_configuration=settings)

@@ -30,7 +30,7 @@ class Scheduler:
         self.vendors, self.settings = vendors, settings
         self.ledger = Ledger(vendors)
         self.roster = Roster(self.ledger, settings.node_selector)
-        self.search = NodeSearch(self.ledger)
+        self.search = NodeSearch(self.ledger, settings.policy)
 
     # Questions, which change nothing
 

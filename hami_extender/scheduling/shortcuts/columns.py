@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hami_extender.model.card import CardState, Inventory, Pool
 from hami_extender.model.policy import Policy
-from hami_extender.model.request import Request
+from hami_extender.model.request import WHOLE_CARD, Request
 from hami_extender.scheduling.ledger import Ledger
 from hami_extender.scheduling.node_state import NodeState
 from hami_extender.scheduling.score import rank
@@ -20,6 +20,7 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 REMEMBERED_POLICIES = 4
+ANY_REQUEST = Request(1, WHOLE_CARD, 0)
 
 
 @define
@@ -37,7 +38,7 @@ class Kind:
 class CardColumns:
     """One vendor's cards, node after node."""
 
-    def __init__(self, vendor: Vendor) -> None:
+    def __init__(self, vendor: Vendor, policy: Policy) -> None:
         self.vendor = vendor
         self.kinds: dict[int, Kind] = {}
         """By number. Numbers are reused, so they stay small."""
@@ -46,15 +47,17 @@ class CardColumns:
         self.pools: dict[str, Pool] = {}
         self._blocks: dict[str, Ints] = {}
         self.offsets: dict[str, int] = {}
-        self._rankings: dict[Policy, dict[str, bytes]] = {}
+        self._rankings: dict[Policy, dict[str, bytes]] = {policy: {}}
         self.lay_out([])
 
     def update(self, name: str, pool: Pool | None) -> bool:
         """Returns False if the columns must be laid out again."""
         old = self._blocks.pop(name, None)
         self.pools.pop(name, None)
-        for rankings in self._rankings.values():
+        for policy, rankings in self._rankings.items():
             rankings.pop(name, None)
+            if pool is not None:
+                rankings[name] = self._ranking(pool, policy)
         if pool is not None:
             rows = [
                 (self._enrol(pool.inventory, each), *each.free, hash(each.card.id)) for each in pool.cards
@@ -90,22 +93,25 @@ class CardColumns:
         """By hash, so it may include others."""
         return np.isin(self._id_hash, list(map(hash, ids)))
 
-    def in_rank_order(self, policy: Policy, request: Request) -> Ints:
+    def in_rank_order(self, policy: Policy) -> Ints:
         """The positions, node after node, as a first container meets them, unless they rank by request."""
-        rankings = self._rankings[policy] = self._rankings.pop(policy, {})
+        rankings = self._rankings[policy] = self._rankings.pop(policy, {}) or {
+            name: self._ranking(pool, policy) for name, pool in self.pools.items()
+        }
         if len(self._rankings) > REMEMBERED_POLICIES:
             del self._rankings[next(iter(self._rankings))]
-        for name in self.pools.keys() - rankings.keys():
-            cards = self.pools[name].cards
-            places = {state.card.id: place for place, state in enumerate(cards)}
-            ranked = rank(cards[::-1], policy, request, self.vendor.word)
-            rankings[name] = array("H", [places[state.card.id] for state in ranked]).tobytes()
         within = np.frombuffer(b"".join(map(rankings.__getitem__, self.names)), np.ushort)
-        return self.starts.take(self.node_of) + within
+        order: Ints = self.starts.take(self.node_of) + within
+        return order
 
     def per_node(self, values: NDArray[np.generic]) -> Ints:
         """The sum over each node's cards."""
         return np.add.reduceat(values, self.starts, dtype=np.int64)
+
+    def _ranking(self, pool: Pool, policy: Policy) -> bytes:
+        places = {state.card.id: place for place, state in enumerate(pool.cards)}
+        ranked = rank(pool.cards[::-1], policy, ANY_REQUEST, self.vendor.word)
+        return array("H", [places[state.card.id] for state in ranked]).tobytes()
 
     def _enrol(self, inventory: Inventory, state: CardState) -> int:
         card, traits = state.card, self.vendor.traits(inventory, state)
@@ -133,10 +139,11 @@ class CardColumns:
 class NodeColumns:
     """All registered nodes, in order of name."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, policy: Policy) -> None:
+        """`policy` is the one that most pods have."""
         self._ledger = ledger
         self.states: dict[str, NodeState] = {}
-        self.cards = {vendor.word: CardColumns(vendor) for vendor in ledger.vendors}
+        self.cards = {vendor.word: CardColumns(vendor, policy) for vendor in ledger.vendors}
         self._lay_out()
 
     def catch_up(self, limit: int | None = None) -> bool:

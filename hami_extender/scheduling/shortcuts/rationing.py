@@ -5,6 +5,7 @@ from bisect import bisect_left
 import numpy as np
 
 from hami_extender.model.grant import Use
+from hami_extender.model.policy import Policy
 from hami_extender.scheduling.quota import Headroom, fit_quota
 from hami_extender.scheduling.score import ranks_by_request
 from hami_extender.scheduling.shortcuts.columns import CardColumns, Ints, Mask
@@ -17,8 +18,8 @@ class Rationing:
     `fit` takes that many, and meets every card after them with the quota spent.
     """
 
-    def __init__(self, columns: CardColumns, sizing: Sizing, room: Headroom) -> None:
-        self._columns, self._sizing, self._room = columns, sizing, room
+    def __init__(self, columns: CardColumns, sizing: Sizing, policy: Policy, room: Headroom) -> None:
+        self._columns, self._sizing, self._policy, self._room = columns, sizing, policy, room
         self._paid_for = np.zeros(len(sizing.counts), np.int64)
         price, prices = np.zeros(len(sizing.counts), np.int64), dict[Use, int]()
         for number, kind in columns.kinds.items():
@@ -38,8 +39,8 @@ class Rationing:
 
     def met_too_late(self, passing: Mask) -> Mask:
         """By card, given which would pass with the quota unspent."""
-        columns, ask = self._columns, next(iter(self._sizing.asks.values()))
-        order = columns.in_rank_order(ask.policy, ask.request)
+        columns = self._columns
+        order = columns.in_rank_order(self._policy)
         passed = passing.take(order)
         before: Ints = np.cumsum(passed) - passed
         before -= before[columns.starts].take(columns.node_of)

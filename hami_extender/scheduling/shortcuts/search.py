@@ -7,6 +7,7 @@ from weakref import ref
 
 import numpy as np
 
+from hami_extender.model.policy import Policy
 from hami_extender.scheduling.choose import preference
 from hami_extender.scheduling.demand import Demand
 from hami_extender.scheduling.ledger import Ledger
@@ -23,8 +24,8 @@ Misfits = dict[str, tuple[ref[NodeState], Tally]]
 
 
 class NodeSearch:
-    def __init__(self, ledger: Ledger) -> None:
-        self.columns = NodeColumns(ledger)
+    def __init__(self, ledger: Ledger, policy: Policy) -> None:
+        self.columns = NodeColumns(ledger, policy)
         self._misfits: OrderedDict[Hashable, Misfits] = OrderedDict()
 
     def best_fit(self, outlook: Outlook, nodes: Sequence[str] | None) -> Placement | None:

@@ -65,7 +65,7 @@ class Sieve:
         short, predictable = (sums // GRANT < counts) & clear, sums & (SURE - 1) == 0
         self._rationing = None
         if room.limited and not earlier and not predictable.all():
-            self._rationing = Rationing(columns, sizing, room)
+            self._rationing = Rationing(columns, sizing, policy, room)
             short |= self._rationing.short & clear
             predictable |= self._rationing.known & clear
         self.fails: Mask = short | self._too_few_cards
