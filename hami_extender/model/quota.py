@@ -9,6 +9,8 @@ from hami_extender.model.fields import Json, objects, optional, quantities, requ
 from hami_extender.model.pod import Scope
 from hami_extender.model.quantity import parse_quantity
 
+LARGEST_LIMIT = 2**53  # The API server takes 1e400, which no metric or JSON number could carry.
+
 
 @frozen
 class ScopeTerm:
@@ -57,9 +59,13 @@ def read_quota(raw: Json) -> Quota:
     return Quota(
         namespace=optional(metadata, "namespace", "") or "default",
         name=required(metadata, "name", str),
-        hard={key: parse_quantity(text) for key, text in quantities(spec, "hard").items()},
+        hard={key: bounded(parse_quantity(text)) for key, text in quantities(spec, "hard").items()},
         terms=tuple(terms),
     )
+
+
+def bounded(limit: int | Fraction) -> int | Fraction:
+    return max(-LARGEST_LIMIT, min(limit, LARGEST_LIMIT))
 
 
 def _words(parent: Json, key: str) -> tuple[str, ...]:

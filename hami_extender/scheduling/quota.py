@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from attrs import frozen
 
 from hami_extender.model.grant import Use
-from hami_extender.model.quota import Quota
+from hami_extender.model.quota import Quota, bounded
 from hami_extender.model.rejection import Reason, Rejection, Unit
 from hami_extender.vendors.base import Resources
 
@@ -39,7 +39,7 @@ def limits(quota: Quota, resources: Resources) -> tuple[int | None, int | None]:
     """The quota's limits on a vendor's memory, in MiB, and cores."""
     memory, cores = quota.limit(resources.memory), quota.limit(resources.cores)
     return (
-        None if memory is None else int(memory * resources.memory_unit),
+        None if memory is None else int(bounded(memory * resources.memory_unit)),
         None if cores is None else int(cores),
     )
 

@@ -43,9 +43,9 @@ ROUTES = (
 
 
 def extender_app(cluster: Cluster, allowed: Sequence[Network] = ()) -> web.Application:
-    app = web.Application(client_max_size=MAX_BODY + 1)
+    app = web.Application(client_max_size=MAX_BODY)
     app.add_routes(web.post(f"/{route.name}", _handler(route, cluster, allowed)) for route in ROUTES)
-    app.router.add_get("/healthz", _probe(cluster.why_unhealthy, 500))
+    app.router.add_get("/healthz", _probe(cluster.tasks.why_unhealthy, 500))
     app.router.add_get("/readyz", _probe(cluster.why_unready, 503))
     return app
 

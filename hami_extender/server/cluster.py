@@ -9,6 +9,7 @@ from hami_extender.scheduling.outcome import Refusal
 from hami_extender.scheduling.scheduler import Scheduler
 from hami_extender.server.metrics import Metrics
 from hami_extender.server.reporter import Reporter
+from hami_extender.server.tasks import Tasks
 
 
 class Unavailable(Exception):
@@ -23,10 +24,9 @@ class Cluster(Protocol):
     scheduler: Scheduler
     metrics: Metrics
     reporter: Reporter
+    tasks: Tasks
 
     def why_unready(self) -> str | None: ...
-
-    def why_unhealthy(self) -> str | None: ...
 
     async def until_listed(self) -> None:
         """Wait for the ledger to be whole. Raises `Unavailable`."""

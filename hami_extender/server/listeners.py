@@ -1,6 +1,5 @@
 """Opening and closing the two ports."""
 
-import asyncio
 import ssl
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -45,9 +44,10 @@ class Urls(NamedTuple):
 @asynccontextmanager
 async def listening(cluster: Cluster, listeners: Listeners) -> AsyncIterator[Urls]:
     async with AsyncExitStack() as stack:
+        stack.push_async_callback(cluster.tasks.stop)
         certificate = listeners.certificate
         if certificate:
-            stack.callback(asyncio.ensure_future(certificate.keep_current()).cancel)
+            cluster.tasks.start("certificate", certificate.keep_current())
         verbs = extender_app(cluster, listeners.allow_from)
         metrics = metrics_app(cluster, legacy=listeners.legacy_metrics)
         yield Urls(

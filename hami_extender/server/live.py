@@ -96,14 +96,14 @@ class LiveCluster:
             hold_timeout=settings.hold_timeout,
             leading=lambda: self._standing.leading,
         )
-        self._tasks = Tasks()
+        self.tasks = Tasks()
         self._roles_due = 0.0
 
     # Start and stop
 
     def start(self) -> None:
         for watch in [*self._watches, *([self._lease.watch] if self._lease else [])]:
-            self._tasks.start(f"watch {watch.resource}", watch.run())
+            self.tasks.start(f"watch {watch.resource}", watch.run())
             self.metrics.watch_age.labels(watch.resource).set_function(watch.age)
         self.metrics.leader.set_function(lambda: self._standing.leading)
         # A follower hears of no filter, so what it knows of waiting pods is out of date.
@@ -111,29 +111,25 @@ class LiveCluster:
         self.metrics.waiting_on_quota.set_function(
             lambda: self._standing.leading and self._waker.waiting_on_quota
         )
-        self._tasks.start("leadership", self._standing.run())
-        self._tasks.start("events", self._events.run())
-        self._tasks.repeat("clock", self._tick, every=0.1)
-        self._tasks.repeat("orphans", self._binder.settle_orphans, every=1)
-        self._tasks.repeat("wake-ups", self._wake, every=0.1)
+        self.tasks.start("leadership", self._standing.run())
+        self.tasks.start("events", self._events.run())
+        self.tasks.repeat("clock", self._tick, every=0.1)
+        self.tasks.repeat("orphans", self._binder.settle_orphans, every=1)
+        self.tasks.repeat("wake-ups", self._wake, every=0.1)
         if self._settings.preemption:
-            self._tasks.repeat("preemption", self._preemptor.work, every=0.05)
-        self._tasks.repeat("chores", self._do_chores, every=0.5)
-        self._tasks.repeat("roles", self._label_roles, every=0.5)
+            self.tasks.repeat("preemption", self._preemptor.work, every=0.05)
+        self.tasks.repeat("chores", self._do_chores, every=0.5)
+        self.tasks.repeat("roles", self._label_roles, every=0.5)
 
     async def stop(self) -> None:
         self._standing.stopping = True
         await self._binder.drain()
-        await self._tasks.stop()
+        await self.tasks.stop()
 
     def why_unready(self) -> str | None:
         if self._standing.stopping:
             return "shutting down"
         return None if self._standing.listed else "nodes, pods and quotas are not listed yet"
-
-    def why_unhealthy(self) -> str | None:
-        dead = [] if self._standing.stopping else self._tasks.dead
-        return f"background tasks have died: {', '.join(dead)}" if dead else None
 
     # What the verbs call
 

@@ -16,6 +16,7 @@ from hami_extender.server.listeners import Listeners, Urls, listening
 from hami_extender.server.metrics import Metrics
 from hami_extender.server.reporter import Reporter
 from hami_extender.server.reserving import pin, refit
+from hami_extender.server.tasks import Tasks
 
 
 class MemoryCluster:
@@ -24,12 +25,10 @@ class MemoryCluster:
         self.metrics = Metrics(scheduler)
         self.metrics.leader.set(1)
         self.reporter = Reporter(scheduler, self.metrics, events=None)
+        self.tasks = Tasks()
         self._pods = {PodRef.of(pod): pod for pod in pods}
 
     def why_unready(self) -> None:
-        return None
-
-    def why_unhealthy(self) -> None:
         return None
 
     async def until_listed(self) -> None:

@@ -48,9 +48,7 @@ class Reporter:
     def check_policy(self, demand: Demand) -> None:
         for misspelling in demand.policy.misspellings():
             if self.is_news(demand.pod.uid, misspelling):
-                self.event(
-                    PodRef.of(demand.pod), "UnknownPolicy", f"{misspelling}, so it is ignored", warning=True
-                )
+                self.event(PodRef.of(demand.pod), "UnknownPolicy", misspelling, warning=True)
 
     def bound(self, pod: PodRef, node: str) -> None:
         log.info("bound", extra={"pod": pod, "node": node})

@@ -16,9 +16,9 @@ class Tasks:
     def __init__(self) -> None:
         self._tasks: list[asyncio.Task[None]] = []
 
-    @property
-    def dead(self) -> list[str]:
-        return [task.get_name() for task in self._tasks if task.done()]
+    def why_unhealthy(self) -> str | None:
+        dead = [task.get_name() for task in self._tasks if task.done()]
+        return f"background tasks have died: {', '.join(dead)}" if dead else None
 
     def start(self, name: str, work: Coroutine[Any, Any, None]) -> None:
         """The work should run for ever."""
@@ -41,9 +41,10 @@ class Tasks:
         self.start(name, loop())
 
     async def stop(self) -> None:
-        for task in self._tasks:
+        tasks, self._tasks = self._tasks, []
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _report_death(task: asyncio.Task[None]) -> None:

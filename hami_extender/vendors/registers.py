@@ -113,7 +113,7 @@ def check_cards(cards: tuple[Card, ...]) -> None:
     _check_count(len(cards))
     seen = set()
     for card in cards:
-        if not card.id or any(mark in card.id for mark in ",:;"):
+        if not card.id or card.id != card.id.lstrip() or any(mark in card.id for mark in ",:;"):
             raise Malformed(f"the card id {quoted(card.id)} cannot be written in a pod's rows")
         if card.id in seen:
             raise Malformed(f"the card {quoted(card.id)} is listed twice")

@@ -94,8 +94,8 @@ async def test_a_task_that_returns_is_dead_too():
     running = Tasks()
     running.start("endless", asyncio.Event().wait())
     running.start("brief", asyncio.sleep(0))
-    await until(lambda: running.dead)
-    assert running.dead == ["brief"]
+    await until(running.why_unhealthy)
+    assert running.why_unhealthy() == "background tasks have died: brief"
     await running.stop()
 
 
@@ -108,6 +108,6 @@ async def test_trouble_with_the_api_server_kills_no_task(monkeypatch):
             raise ApiError(statuses.pop(), "trouble")
 
     running.repeat("step", step, every=0)
-    await until(lambda: running.dead or not statuses)
-    assert running.dead == []
+    await until(lambda: running.why_unhealthy() or not statuses)
+    assert running.why_unhealthy() is None
     await running.stop()

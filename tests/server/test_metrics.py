@@ -227,6 +227,7 @@ async def test_a_pod_recreated_under_its_name_gives_each_series_once(serve):
 
 LIMITS = {
     "zero is a limit": ([a_quota({MEMORY: 0})], 0),
+    "beyond any float": ([a_quota({MEMORY: "1e400"})], 2**53),
     "a suffix": ([a_quota({MEMORY: "4k"})], 4_000),
     "the tightest of two": ([a_quota({MEMORY: 9}), a_quota({MEMORY: 7}, name="tight")], 7),
     "one without scopes comes first": (

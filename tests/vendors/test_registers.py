@@ -31,6 +31,7 @@ SPOILT = {
     "outside 0 to": [a_card(memory=2**31)],
     "listed twice": [a_card(), a_card()],
     "cannot be written": [a_card("a;b")],
+    "' a' cannot be written": [a_card(" a")],
     "more than the limit": [a_card(str(number)) for number in range(1_025)],
     "no card ends with ':'": "a,4,1000,100,T4,0,true",
     "has 8 fields": "a,4,1000,100,T4,0,true,1:",
