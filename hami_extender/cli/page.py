@@ -124,7 +124,7 @@ def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def warn(text: str) -> None:
-    click.echo(printable(text), err=True)
+    print(printable(text), file=sys.stderr)  # Not click.echo, which would write over a progress bar.
 
 
 def counted(count: int, noun: str) -> str:

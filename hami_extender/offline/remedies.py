@@ -3,10 +3,12 @@
 import copy
 import math
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from attrs import evolve, field, frozen
 
 from hami_extender.model.errors import InputError
+from hami_extender.model.fields import Json
 from hami_extender.model.grant import charge
 from hami_extender.model.rejection import Unit
 from hami_extender.offline.cluster import Cluster
@@ -26,6 +28,7 @@ _UNITS = {**FIGURES, "count": Unit.CARDS}
 _MOST_SIZES_TRIED = 256
 _MOST_CAUSES_TRIED = 10
 
+Edit = Callable[[PodDraft], None]
 Caps = Mapping[Figure, int]
 """The most that a container may ask, by figure or `count`, in the resource's own unit."""
 
@@ -55,6 +58,11 @@ def _both(cluster: Cluster, subject: Subject, demand: Demand) -> Iterator[Remedy
         for more in _Trial(cluster, subject, smaller).more_quota():
             change = f"{less.change} and {more.change}"
             yield Remedy("request-and-quota", change, more.node, {**less.amounts, **more.amounts})
+
+
+def _edited(raw: Json, edit: Edit) -> Json:
+    edit(draft := PodDraft(copy.deepcopy(raw)))
+    return draft.raw
 
 
 def _in_words(amount: int, unit: Unit) -> str:
@@ -120,9 +128,8 @@ class _Trial:
 
     def fewer_annotations(self) -> Iterator[Remedy]:
         for key in sorted(self._demand.pod.annotations.keys() - self._cluster.vendors.written_keys):
-            draft = self._draft()
-            draft.forget(frozenset({key}))
-            if placement := self._fit(draft, readmit=self._readmit):
+            demand = self._after(partial(PodDraft.forget, keys=frozenset({key})))
+            if demand and (placement := self._place(demand)):
                 yield Remedy("annotation", f"without the annotation {key}", placement.node)
 
     def other_nodes(self) -> Iterator[Remedy]:
@@ -157,7 +164,7 @@ class _Trial:
             if (most := self._most(vendor, caps, figure, ceiling)) is None:
                 return None
             caps[figure] = most
-        demand = self._demand_of(self._capped(vendor, caps), readmit=self._readmit)
+        demand = self._after(partial(self._cap, vendor, caps))
         if not (demand and (placement := self._place(demand))):
             return None
         amounts = {getattr(vendor.resources, figure): cap for figure, cap in caps.items()}
@@ -170,40 +177,39 @@ class _Trial:
         return Remedy("request", f"with at most {sizes}{each} ({written})", placement.node, amounts), demand
 
     def _most(self, vendor: Vendor, caps: Caps, figure: Figure, ceiling: int) -> int | None:
-        def fits(cap: int, readmit: bool = False) -> Placement | None:
-            return self._fit(self._capped(vendor, {**caps, figure: cap}), readmit=readmit)
+        def fits(cap: int, *, if_denied: bool) -> bool:
+            demand = self._after(partial(self._cap, vendor, {**caps, figure: cap}), even_if_denied=if_denied)
+            return bool(demand and self._place(demand))
 
-        if (most := _largest(fits, 1, ceiling)) is None or not self._readmit:
-            return most
         # Admission may allow only some sizes, which bisection would miss.
-        return next((cap for cap in range(most, 0, -1)[:_MOST_SIZES_TRIED] if fits(cap, True)), None)
+        most = _largest(partial(fits, if_denied=True), 1, ceiling) or 0
+        return next(
+            (cap for cap in range(most, 0, -1)[:_MOST_SIZES_TRIED] if fits(cap, if_denied=False)), None
+        )
 
-    def _capped(self, vendor: Vendor, caps: Caps) -> PodDraft:
-        draft = self._draft()
+    def _cap(self, vendor: Vendor, caps: Caps, draft: PodDraft) -> None:
         for step in self._demand.steps:
             if step.vendor is vendor:
                 container = draft.containers[step.position]
                 for figure, cap in caps.items():
                     resource = getattr(vendor.resources, figure)
                     container.set_amount(resource, min(container.current.amount(resource) or cap, cap))
-        return draft
 
-    def _draft(self) -> PodDraft:
-        return PodDraft(copy.deepcopy(self._subject.stored.item.raw))
-
-    def _fit(self, draft: PodDraft, *, readmit: bool) -> Placement | None:
-        demand = self._demand_of(draft, readmit=readmit)
-        return self._place(demand) if demand else None
-
-    def _demand_of(self, draft: PodDraft, *, readmit: bool) -> Demand | None:
-        cluster, raw = self._cluster, draft.raw
-        if readmit:
-            if not isinstance(verdict := admitted(Item(raw, ""), cluster), Admitted):
+    def _after(self, edit: Edit, *, even_if_denied: bool = False) -> Demand | None:
+        """What the pod would ask. The manifest is edited, since admission's defaults follow what it says."""
+        if self._readmit:
+            verdict = admitted(Item(_edited(self._subject.manifest.raw, edit), ""), self._cluster)
+            if isinstance(verdict, Admitted):
+                return self._demand_of(verdict.pod)
+            if not even_if_denied:
                 return None
-            raw = verdict.pod
+        return self._demand_of(_edited(self._subject.stored.item.raw, edit))
+
+    def _demand_of(self, raw: Json) -> Demand | None:
         try:
             # Under the pod's own UID, so that room which is held for it counts as free.
-            demand = cluster.scheduler.demand(evolve(cluster.vendors.read_pod(raw), uid=self._demand.pod.uid))
+            pod = evolve(self._cluster.vendors.read_pod(raw), uid=self._demand.pod.uid)
+            demand = self._cluster.scheduler.demand(pod)
         except InputError:
             return None
         return demand if demand.steps else None

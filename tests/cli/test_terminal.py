@@ -37,6 +37,12 @@ def test_a_terminal_gets_colour_bars_and_progress(write, tmp_path):
     assert click.style("█████░░░░░", "green") in shown
 
 
+def test_a_note_does_not_run_on_from_the_progress_bar(write, tmp_path):
+    write("cluster.json", a_node(), {"kind": "Service"})
+    erase_line = "\x1b[2K"
+    assert f"{erase_line}Skipped 1 of kind Service" in in_terminal("top --snapshot cluster.json", tmp_path)
+
+
 def test_text_follows_the_terminals_width_and_no_color(write, tmp_path):
     write("cluster.json", a_node(), a_pod(gpu(memory=16_001)))
     shown = in_terminal("explain pod --snapshot cluster.json", tmp_path, columns=50, NO_COLOR="1")

@@ -136,6 +136,12 @@ def test_a_smaller_request_is_one_that_admission_allows():
     assert answer.remedies[0].amounts == {memory: 6_144}  # The largest template within the quota.
 
 
+def test_a_manifest_need_not_lower_what_only_admission_wrote():
+    cluster = a_cluster(a_node(), a_holder(memory=1_424, cores=10))
+    answer = explain(cluster, a_subject(cluster, a_pod(gpu())))  # A whole card is given all the cores.
+    assert answer.remedies == [less("14576 MiB", {MEMORY: 14_576})]
+
+
 def test_a_manifest_goes_through_admission():
     cluster = a_cluster(a_node())
     fits, denied = (explain(cluster, a_subject(cluster, a_pod({CORES: cores}))) for cores in (50, 150))
