@@ -8,6 +8,7 @@ folder that holds its two CSV files. Pods without a GPU never reach an extender,
 import csv
 import itertools
 import json
+import os
 import random
 import statistics
 import subprocess
@@ -24,6 +25,10 @@ Json = dict[str, Any]
 Row = dict[str, str]
 
 NODES, PODS = "openb_node_list_gpu_node.csv", "openb_pod_list_default.csv"
+COLUMNS = {  # Those of text, and those of whole numbers.
+    NODES: (("sn", "model"), ("cpu_milli", "memory_mib", "gpu")),
+    PODS: (("name", "gpu_spec"), ("cpu_milli", "memory_mib", "num_gpu", "gpu_milli")),
+}
 # The trace has no card memory. Requests are percentages, so these sizes do not change what fits.
 CARD_MIB = {"P100": 16384, "T4": 16384, "V100M16": 16384, "A10": 24576}
 OTHER_CARD_MIB = 32768
@@ -83,20 +88,20 @@ def arrivals(rows: Sequence[Row], most: float, seed: int) -> list[Row]:
     return taken
 
 
-def replay(folder: Path, pods: Sequence[Row], policy: tuple[str, str]) -> tuple[int, int, float]:
-    """The pods placed, their demand, and the seconds that the whole command took."""
+def replay(folder: Path, pods: Sequence[Row], policy: tuple[str, str]) -> tuple[int, int, float, float]:
+    """The pods placed, their demand, and the whole command's seconds by the clock and of CPU."""
     flags = f"--node-scheduler-policy={policy[0]}", f"--gpu-scheduler-policy={policy[1]}"
-    began = time.perf_counter()
+    began, spent = time.perf_counter(), _children_cpu()
     done = subprocess.run(
         [*REPLAY, *flags, "--snapshot", folder / "nodes.json", "-f", folder / "pods.json"],
         stdout=subprocess.PIPE,
     )
-    seconds = time.perf_counter() - began
+    seconds, cpu = time.perf_counter() - began, _children_cpu() - spent
     if done.returncode > 1:
         raise click.ClickException("the replay failed")
     outcomes = json.loads(done.stdout)["pods"]
     placed = [row for row, outcome in zip(pods, outcomes, strict=True) if outcome["node"]]
-    return len(placed), sum(map(demand, placed)), seconds
+    return len(placed), sum(map(demand, placed)), seconds, cpu
 
 
 @click.command(help=__doc__)
@@ -117,7 +122,7 @@ def main(trace: Path, percent: int | None, seeds: int, keep: Path | None) -> Non
     click.echo(
         f"{len(nodes)} nodes, {capacity // 1000} cards, {statistics.mean(map(len, runs)):.0f} GPU pods"
     )
-    click.echo("node policy  card policy  pods placed  allocation  seconds")
+    click.echo("node policy  card policy  pods placed  allocation  seconds  CPU seconds")
     with tempfile.TemporaryDirectory() as scratch:
         (folder := keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
         _write(folder / "nodes.json", [node(row) for row in nodes])
@@ -126,10 +131,13 @@ def main(trace: Path, percent: int | None, seeds: int, keep: Path | None) -> Non
             for pods in runs:
                 _write(folder / "pods.json", [pod(row, f"{row['name']}-{n}") for n, row in enumerate(pods)])
                 results.append(replay(folder, pods, policy))
-            placed, used, seconds = map(statistics.mean, zip(*results, strict=True))
-            click.echo(
-                f"{policy[0]:11}  {policy[1]:11}  {placed:11.0f}  {used / capacity:10.2%}  {seconds:7.1f}"
-            )
+            placed, used, seconds, cpu = map(statistics.mean, zip(*results, strict=True))
+            figures = f"{placed:11.0f}  {used / capacity:10.2%}  {seconds:7.1f}  {cpu:11.1f}"
+            click.echo(f"{policy[0]:11}  {policy[1]:11}  {figures}")
+
+
+def _children_cpu() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def _host_resources(row: Row) -> dict[str, str]:
@@ -138,9 +146,20 @@ def _host_resources(row: Row) -> dict[str, str]:
 
 def _read(path: Path) -> list[Row]:
     try:
-        return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
-    except OSError as error:
-        raise click.ClickException(f"{path}: {error.strerror}") from None
+        lines = path.read_text("utf-8-sig").splitlines()
+    except (OSError, UnicodeDecodeError) as error:
+        raise click.ClickException(f"{path}: {error}") from None
+    reader, rows, (words, numbers) = csv.DictReader(lines), [], COLUMNS[path.name]
+    for row in reader:
+        faults = [f"no {column}" for column in (*words, *numbers) if row.get(column) is None]
+        if faults := faults or [f"{each} {row[each]!r}" for each in numbers if not row[each].isdecimal()]:
+            raise click.ClickException(
+                f"{path}: line {reader.line_num} has {faults[0]}; use the file as published"
+            )
+        rows.append(row)
+    if not rows:
+        raise click.ClickException(f"{path}: it has no rows")
+    return rows
 
 
 def _write(path: Path, items: list[Json]) -> None:
