@@ -247,9 +247,11 @@ class _Trial:
         """Each quota that leaves less than is needed: its name, key, increase and new limit, as written."""
         resource = getattr(vendor.resources, figure)
         unit = vendor.resources.memory_unit if figure == "memory" else 1
+        alone = copy.copy(outlook)
         for quota in outlook.quotas:
+            alone.quotas = [quota]  # What it leaves also allows for room that is held for preemptors.
+            allowance = getattr(alone.rooms_without(())[vendor.word], figure)
             limit = dict(zip(FIGURES, limits(quota, vendor.resources), strict=True))[figure]
-            wanted = getattr(self._cluster.ledger.charged(quota, vendor.word), figure) + needed
-            if limit is not None and wanted > limit:
-                new = math.ceil(wanted / unit)
+            if limit is not None and needed > allowance.left:
+                new = math.ceil((limit + needed - allowance.left) / unit)
                 yield quota.name, f"limits.{resource}", new - limit // unit, new

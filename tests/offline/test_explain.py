@@ -205,6 +205,14 @@ def test_room_that_is_held_for_a_preemptor_is_not_offered_to_another():
     assert verdicts == [Verdict.REFUSED, Verdict.FITS]
 
 
+def test_more_quota_allows_for_what_is_held_for_a_preemptor():
+    urgent = a_pod(gpu(memory=16_000), name="urgent", priority=1) | {"status": {"nominatedNodeName": "node"}}
+    victim = terminating(a_holder(namespace="other"))
+    objects = a_node(), a_node("spare"), victim, urgent, a_quota({MEMORY: 16_000}), a_pod(gpu(memory=500))
+    (remedy,) = explained(a_cluster(*objects, preemption=True)).remedies
+    assert remedy.amounts == {f"quota: limits.{MEMORY}": 16_500}
+
+
 def test_a_pod_in_another_namespace_is_suggested():
     with pytest.raises(InputError, match="namespace 'default'; did you mean prod/pod"):
         explained(a_cluster(a_node(), a_pod(gpu(), namespace="prod")))

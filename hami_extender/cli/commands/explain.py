@@ -94,7 +94,7 @@ def _show_remedies(page: Page, answer: Explanation, names: int | None) -> None:
     if changes:
         page.heading("It would fit")
     elif answer.rejections:
-        page.heading("Neither a smaller request nor more quota would make it fit.")
+        page.heading("Found no smaller request or larger quota that would make it fit.")
     for node, change in changes:
         page.text(f"on {node} {change}", indent=2, hang=2, colour="green")
 
