@@ -41,6 +41,8 @@ log = logging.getLogger(__name__)
 BACKGROUND_RATE = 50, 100
 """Calls a second, and burst, for each of Events, wake-ups and chores, so that none delays a bind."""
 ROLE_INTERVAL = 15
+SERVING_THRESHOLDS = 2_000, 10, 10
+"""For the garbage collector. Closed connections are cycles, and would pile up under the start-up ones."""
 
 
 @frozen(kw_only=True)
@@ -98,6 +100,7 @@ class LiveCluster:
         )
         self.tasks = Tasks()
         self._roles_due = 0.0
+        self._changed = asyncio.Event()
 
     # Start and stop
 
@@ -114,6 +117,7 @@ class LiveCluster:
         self.tasks.start("leadership", self._standing.run())
         self.tasks.start("events", self._events.run())
         self.tasks.repeat("clock", self._tick, every=0.1)
+        self.tasks.repeat("columns", self._follow_changes, every=0.005)
         self.tasks.repeat("orphans", self._binder.settle_orphans, every=1)
         self.tasks.repeat("wake-ups", self._wake, every=0.1)
         if self._settings.preemption:
@@ -192,6 +196,7 @@ class LiveCluster:
     def _put_pod(self, raw: Json) -> None:
         pod = self.scheduler.vendors.read_pod(raw)
         self._ledger.set_pod(pod)
+        self._changed.set()
         self._chores.note_pod(raw)
         if pod.node or pod.deleting:
             self._waker.retire(pod.uid)
@@ -207,6 +212,7 @@ class LiveCluster:
 
     def _drop_pod(self, uid: str) -> None:
         self._ledger.remove_pod(uid)
+        self._changed.set()
         self._waker.retire(uid)
         self._preemptor.forget(uid)
         self._chores.forget_pod(uid)
@@ -226,6 +232,7 @@ class LiveCluster:
         # What was just listed is long-lived, and a full collection over it would stall /filter.
         gc.collect()
         gc.freeze()
+        gc.set_threshold(*SERVING_THRESHOLDS)
         log.info("ready", extra={"nodes": len(self._ledger.inventories), "pods": len(self._ledger.bound)})
 
     def _change_role(self, leading: bool) -> None:
@@ -239,6 +246,11 @@ class LiveCluster:
 
     async def _tick(self) -> None:
         self.scheduler.tick(time.time())
+        self._changed.set()
+
+    async def _follow_changes(self) -> None:
+        await self._changed.wait()
+        self._changed.clear()
         if self._standing.listed:
             await self._catch_up()
 

@@ -22,7 +22,7 @@ REPEAT_AFTER = 300
 REMEMBERED = 20_000
 EXAMPLES = 3
 AFTER_THE_ANSWER = 0.005
-"""kube-scheduler filters one pod at a time, so a refusal's paperwork waits until it has been sent."""
+"""kube-scheduler filters one pod at a time, so the paperwork waits until the answer has been sent."""
 
 
 class Reporter:
@@ -31,11 +31,7 @@ class Reporter:
         self._said: OrderedDict[Hashable, float] = OrderedDict()
 
     def placed(self, demand: Demand, placement: Placement) -> None:
-        pod, cards = PodRef.of(demand.pod), _describe(placement.allocation)
-        log.info("placed", extra={"pod": pod, "node": placement.node, "cards": cards})
-        self.event(
-            pod, "FilteringSucceed", f"find fit node({placement.node}), score {placement.score:.2f}: {cards}"
-        )
+        asyncio.get_running_loop().call_soon(self._placed, demand, placement)  # Before its bind's report.
 
     def refused(self, demand: Demand, refusal: Refusal) -> None:
         asyncio.get_running_loop().call_later(AFTER_THE_ANSWER, self._refused, demand, refusal)
@@ -73,6 +69,13 @@ class Reporter:
         while len(self._said) > REMEMBERED or next(iter(self._said.values())) < now:
             self._said.popitem(last=False)
         return True
+
+    def _placed(self, demand: Demand, placement: Placement) -> None:
+        pod, cards = PodRef.of(demand.pod), _describe(placement.allocation)
+        log.info("placed", extra={"pod": pod, "node": placement.node, "cards": cards})
+        self.event(
+            pod, "FilteringSucceed", f"find fit node({placement.node}), score {placement.score:.2f}: {cards}"
+        )
 
     def _refused(self, demand: Demand, refusal: Refusal) -> None:
         rejected = refusal.rejected_cards

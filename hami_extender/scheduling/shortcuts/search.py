@@ -2,7 +2,7 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Hashable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from weakref import ref
 
 import numpy as np
@@ -19,6 +19,8 @@ from hami_extender.scheduling.shortcuts.columns import Ints, Mask, NodeColumns
 from hami_extender.scheduling.shortcuts.sieve import Sieve
 
 REMEMBERED_SHAPES = 16
+SCANS = 4
+"""Looking this many nodes up in the list of candidates costs less than indexing the list."""
 
 Misfits = dict[str, tuple[ref[NodeState], Tally]]
 
@@ -51,14 +53,21 @@ class _Search:
     def __init__(
         self, columns: NodeColumns, outlook: Outlook, nodes: Sequence[str] | None, misfits: Misfits
     ) -> None:
-        self._columns, self._outlook, self._misfits = columns, outlook, misfits
+        self._columns, self._outlook, self._nodes, self._misfits = columns, outlook, nodes, misfits
         self._size = len(columns.names) + 1
-        self._asked = np.arange(self._size) if nodes is None else columns.rows_of(nodes)
-        self._offered = self._mask(self._asked)
-        self._offered[-1] = False
         self._held = self._mask(columns.rows_of(list(outlook.held_nodes)))
         self._sieves = _sieves(columns, outlook)
         self._requests = outlook.demand.requests.items()
+
+    @cached_property
+    def _asked(self) -> Ints:
+        return np.arange(self._size) if self._nodes is None else self._columns.rows_of(self._nodes)
+
+    @cached_property
+    def _offered(self) -> Mask:
+        offered = self._mask(self._asked)
+        offered[-1] = False
+        return offered
 
     def best_fit(self) -> Placement | None:
         demand, best = self._outlook.demand, None
@@ -109,16 +118,21 @@ class _Search:
         return Refusal(dict(zip(nodes, messages[which[self._asked]].tolist(), strict=True)), counts)
 
     def _hopeful_nodes(self) -> Iterator[str]:
-        """The nodes that may fit, by score and then by name."""
-        hopeful = self._offered.copy()
+        """The candidates that may fit, by score and then by name."""
+        names, hopeful = self._columns.names, np.ones(self._size, np.bool_)
         for step, sieve in zip(self._outlook.demand.steps, self._sieves, strict=True):
             rows = self._columns.cards[step.vendor.word].rows
             hopeful &= self._mask(rows[~sieve.fails] if sieve else rows)
-        rows = np.flatnonzero(hopeful | self._held & self._offered)
-        if len(rows):
-            scores = self._columns.scores[rows] * (1 if self._outlook.demand.policy.spreads_nodes else -1)
-            yield self._columns.names[rows[scores.argmin()]]  # It nearly always fits, which saves the sort.
-            yield from map(self._columns.names.__getitem__, rows[scores.argsort(kind="stable")[1:]].tolist())
+        rows = np.flatnonzero((hopeful | self._held)[:-1])
+        scores = self._columns.scores[rows] * (1 if self._outlook.demand.policy.spreads_nodes else -1)
+        for _ in range(min(SCANS, len(rows))):  # One of these nearly always fits, which also saves the sort.
+            name = names[rows[best := scores.argmin()]]
+            if self._nodes is None or name in self._nodes:
+                yield name
+            scores[best] = np.inf
+        if len(rows) > SCANS:
+            rest = rows[scores.argsort(kind="stable")[:-SCANS]]
+            yield from map(names.__getitem__, rest[self._offered[rest]].tolist())
 
     def _could_beat(self, best: Placement, name: str) -> bool:
         if name in self._outlook.held_nodes:
