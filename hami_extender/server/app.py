@@ -1,9 +1,11 @@
 """The routes: who may call them, reading their bodies, and turning faults into answers."""
 
+import asyncio
 import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_address
 
 import orjson
@@ -69,7 +71,7 @@ def metrics_app(cluster: Cluster, *, legacy: bool) -> web.Application:
 def _handler(route: Route, cluster: Cluster, allowed: Sequence[Network]) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         began = time.perf_counter()
-        if route.public or _is_trusted(request.remote, allowed):
+        if route.public or _is_trusted(request.remote, tuple(allowed)):
             status, outcome, content = await _answer(route, cluster, request)
         else:
             # The verbs share the webhook's port, and act with the scheduler's rights.
@@ -78,8 +80,8 @@ def _handler(route: Route, cluster: Cluster, allowed: Sequence[Network]) -> Hand
             )
             status, outcome, content = 403, "forbidden", orjson.dumps(route.error(why, {}))
             _log_once(cluster, route, why)
-        cluster.metrics.requests.labels(route.name, outcome).inc()
-        cluster.metrics.duration.labels(route.name).observe(time.perf_counter() - began)
+        seconds = time.perf_counter() - began
+        asyncio.get_running_loop().call_soon(cluster.metrics.count_request, route.name, outcome, seconds)
         return web.Response(status=status, body=content, content_type="application/json")
 
     return handle
@@ -123,7 +125,8 @@ async def _read_body(request: web.Request) -> Json:
     return body
 
 
-def _is_trusted(remote: str | None, allowed: Sequence[Network]) -> bool:
+@lru_cache(maxsize=64)
+def _is_trusted(remote: str | None, allowed: tuple[Network, ...]) -> bool:
     if not remote:
         return False
     address = ip_address(remote)

@@ -56,6 +56,10 @@ class Metrics:
             self.evictions.labels(outcome)
         self.api_errors.labels("connection")
 
+    def count_request(self, route: str, outcome: str, seconds: float) -> None:
+        self.requests.labels(route, outcome).inc()
+        self.duration.labels(route).observe(seconds)
+
     def _counter(self, name: str, about: str, *labels: str) -> Counter:
         return Counter(f"hami_extender_{name}", about, labels, registry=self.registry)
 

@@ -15,7 +15,7 @@ from hami_extender.model.rejection import Reason, Rejection
 from hami_extender.scheduling.demand import Step
 from hami_extender.scheduling.fit import examine
 from hami_extender.scheduling.outcome import Tally
-from hami_extender.scheduling.quota import Headroom
+from hami_extender.scheduling.quota import Headroom, fit_quota
 from hami_extender.scheduling.shortcuts.columns import CardColumns, Ints, Mask
 from hami_extender.scheduling.shortcuts.rationing import Rationing
 from hami_extender.scheduling.shortcuts.sizing import Sizing
@@ -52,6 +52,8 @@ class Sieve:
         self._best_room = room.less(total(each.least_bill for each in beside))
         own_other_cards = sizing.most_bill.minus(sizing.dearest)
         self._worst_room = room.less(total(each._sizing.most_bill for each in earlier).plus(own_other_cards))
+        if not fit_quota(self._worst_room, sizing.dearest):  # It cannot bind, so it need not be checked.
+            room = self._best_room = self._worst_room = Headroom()
         self._classes = self._classify()
         self._reasons: dict[int, Reason] = {}
         self._examples = np.full(len(sizing.counts) * LEVELS, -1)
