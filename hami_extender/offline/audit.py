@@ -7,6 +7,7 @@ from attrs import frozen
 
 from hami_extender.model.errors import BadRequest, quoted
 from hami_extender.model.fields import section, texts
+from hami_extender.model.keys import HELD_NODE_KEY
 from hami_extender.model.lock import Lock, read_lock
 from hami_extender.model.pod import Pod
 from hami_extender.offline.cluster import Cluster
@@ -42,15 +43,13 @@ def audit(cluster: Cluster, namespace: str | None = None) -> list[Finding]:
     """With a namespace, only its pods and quotas are looked at."""
     pods = [each for each in cluster.pods.values() if namespace in (None, each.pod.namespace)]
     findings = [*_passed_quotas(cluster, namespace), *_unenforced_keys(cluster, namespace)]
-    cards = _Registers(cluster)
+    cards, bind_keys = _Registers(cluster), cluster.vendors.written_keys - {HELD_NODE_KEY}
     for stored in pods:
         if stored.pod.finished:
             continue
         if stored.pod.node:
             findings += [*_missing_cards(cluster, stored.pod), *cards.unknown_to(stored.pod)]
-        elif keys := sorted(
-            cluster.vendors.written_keys & section(stored.item.raw["metadata"], "annotations").keys()
-        ):
+        elif keys := sorted(bind_keys & section(stored.item.raw["metadata"], "annotations").keys()):
             findings.append(Finding(Check.ANNOTATED_BUT_UNBOUND, str(stored.pod), f"has {', '.join(keys)}"))
     if namespace is None:
         findings += [*_overbooked(cluster), *_stuck_locks(cluster), *_unreadable_registers(cluster)]

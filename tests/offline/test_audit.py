@@ -118,6 +118,9 @@ CLEAN = {
     "keys that are not about cards": [quota_on("count/pods")],
     "a fresh lock": [locked(age=300), a_holder()],
     "a pending pod": [a_pod(gpu())],
+    "a preemptor that waits for its victims": [
+        a_pod(gpu(), annotations={"hami.io/extender-held-node": "node"})
+    ],
     "a bound pod without devices": [bound(a_pod({"cpu": 1}), "node")],
 }
 
