@@ -1,4 +1,4 @@
-"""The examples in docs/commands.md are what the commands print."""
+"""The examples in the README and docs/commands.md are what the commands print."""
 
 import re
 import shutil
@@ -8,12 +8,12 @@ import pytest
 
 from scripts.lab.programs import CHECKOUT
 
-PAGE = (CHECKOUT / "docs/commands.md").read_text("utf-8")
-EXAMPLES = dict(re.findall(r"```console\n\$ hami-extender (.*?)\n(.*?)```", PAGE, re.DOTALL))
+PAGES = "".join((CHECKOUT / page).read_text("utf-8") for page in ("README.md", "docs/commands.md"))
+EXAMPLES = dict(re.findall(r"```console\n\$ hami-extender (.*?)\n(.*?)```", PAGES, re.DOTALL))
 
 
 def test_every_example_is_found():
-    assert len(EXAMPLES) == PAGE.count("```console") > 0
+    assert len(EXAMPLES) == PAGES.count("```console") > 0
 
 
 @pytest.mark.parametrize("line", EXAMPLES)
