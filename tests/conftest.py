@@ -1,24 +1,12 @@
-"""Fixtures for tests that need real programs, and the settings of property tests."""
+"""Fixtures for tests that need real programs."""
 
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
 
 from scripts.lab import programs
 from scripts.lab.control_plane import run_control_plane
 from scripts.lab.lab import open_lab
-
-settings.register_profile(
-    "quick",
-    derandomize=True,
-    max_examples=60,
-    deadline=None,
-    database=None,
-    suppress_health_check=[HealthCheck.too_slow],
-)
-settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=3000)
-settings.load_profile("quick")
 
 MISSING = "missing program: "
 

@@ -1,11 +1,11 @@
 from fractions import Fraction
+from random import Random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from hami_extender.model.errors import Malformed
 from hami_extender.model.quantity import INT32_MAX, parse_quantity
+from tests.strategies import seeds
 
 READ = {
     "a plain number": ("3000", 3_000),
@@ -71,6 +71,9 @@ def test_a_very_long_number_is_refused_in_a_short_message():
     assert len(str(refusal.value)) < 120
 
 
-@given(st.from_regex(r"[+-]?[0-9]{1,20}(\.[0-9]{1,9})?(e-?[0-9]{1,2})?", fullmatch=True))
-def test_decimals_are_exact(text):
-    assert parse_quantity(text) == Fraction(text)
+def test_decimals_are_exact():
+    for draw in map(Random, seeds(200)):
+        whole, fraction = (draw.randrange(10 ** draw.randint(1, digits)) for digits in (20, 9))
+        text = draw.choice(["", "+", "-"]) + str(whole) + draw.choice(["", f".{fraction:09}"])
+        text += draw.choice(["", f"e{draw.randint(-99, 99)}"])
+        assert parse_quantity(text) == Fraction(text), text

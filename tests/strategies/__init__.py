@@ -1,4 +1,4 @@
-"""Seeded random clusters for property tests. Hypothesis is too slow for whole clusters."""
+"""Seeded random clusters for property tests."""
 
 import os
 
