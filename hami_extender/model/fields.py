@@ -34,7 +34,7 @@ def required(parent: Json, key: str, kind: type[T]) -> T:
 
 
 def objects(parent: Json, key: str) -> list[Json]:
-    return as_objects(parent.get(key) or [], key)
+    return as_objects(value, key) if (value := parent.get(key)) else []
 
 
 def as_objects(value: object, name: str) -> list[Json]:
@@ -44,8 +44,8 @@ def as_objects(value: object, name: str) -> list[Json]:
 
 
 def section(parent: Json, key: str) -> Json:
-    absent: Json = {}
-    return optional(parent, key, absent)
+    found = parent.get(key)
+    return found if type(found) is dict else optional(parent, key, {})
 
 
 def texts(parent: Json, key: str, keep: Container[str] | None = None) -> dict[str, str]:

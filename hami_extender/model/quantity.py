@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 from hami_extender.model.errors import Malformed, quoted
 
@@ -14,6 +15,7 @@ _LONGEST = 256
 _LARGEST_EXPONENT = 2 * _LONGEST  # Still beyond every limit, whatever the digits; 1e999999999 would hang.
 
 
+@lru_cache(maxsize=1024)
 def parse_quantity(text: str) -> int | Fraction:
     match = _GRAMMAR.fullmatch(text) if len(text) <= _LONGEST else None
     if match is None:

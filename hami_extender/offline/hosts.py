@@ -82,11 +82,11 @@ class Hosts:
 
     def occupy(self, node: str, need: Room) -> None:
         if node in self._rows:
-            self._free[self._rows[node]] -= need
+            self._free[self._rows[node]] -= tuple(need)  # NumPy is slow to read a named one.
 
     def vacate(self, node: str, need: Room) -> None:
         if node in self._rows:
-            self._free[self._rows[node]] += need
+            self._free[self._rows[node]] += tuple(need)
 
     def rule_out(self, node: str, cause: str) -> None:
         """For every pod, whatever it tolerates."""

@@ -1,8 +1,10 @@
 """Scores of cards and nodes, and the order of preference among cards."""
 
+from array import array
 from collections.abc import Iterable
 from ctypes import c_float
 from functools import lru_cache
+from operator import mul, truediv
 
 from hami_extender.model.card import Card, CardState
 from hami_extender.model.grant import Use
@@ -19,10 +21,8 @@ def score(used: Use, total: Use, weights: Use = EQUAL_WEIGHTS) -> float:
     """Every step is rounded to 32 bits, as in HAMi, because the rounding settles near-ties."""
     if not all(total):
         return 0.0
-    slots, memory, cores = (
-        float32(float32(weight) * float32(float32(part) / float32(whole)))
-        for weight, part, whole in zip(weights, used, total, strict=True)
-    )
+    parts = array("f", map(truediv, array("f", used), array("f", total)))
+    slots, memory, cores = array("f", map(mul, array("f", weights), parts))
     return float32(10 * float32(float32(slots + cores) + memory))
 
 

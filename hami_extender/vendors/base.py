@@ -191,7 +191,8 @@ class Vendor:
 
     def read_allocation(self, pod: Pod) -> tuple[Row, ...]:
         """What a bound pod was given. Never raises: what cannot be read holds nothing."""
-        return read_rows(pod.annotations[self.allocated_key], pod, self.askers(pod))
+        askers = [0] if len(pod.containers) == 1 else self.askers(pod)  # Saves reading most pods' requests.
+        return read_rows(pod.annotations[self.allocated_key], pod, askers)
 
     # Reports
 
