@@ -89,8 +89,9 @@ class Sieve:
         numbers = np.add.reduceat(digits.take(classes), columns.starts)
         too_few = self._too_few_cards
         numbers[too_few] = columns.sizes[too_few].astype(dtype) * base ** reasons.index(Reason.TOO_FEW_CARDS)
-        distinct, which = np.unique(numbers, return_inverse=True)
-        return [_tally(self._step.vendor.word, reasons, base, each) for each in distinct.tolist()], which
+        distinct = sorted(set(numbers.tolist()))
+        which = np.array(distinct, dtype).searchsorted(numbers)
+        return [_tally(self._step.vendor.word, reasons, base, each) for each in distinct], which
 
     def _classify(self) -> Ints:
         columns, sizing = self._columns, self._sizing
