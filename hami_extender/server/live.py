@@ -100,7 +100,6 @@ class LiveCluster:
         )
         self.tasks = Tasks()
         self._roles_due = 0.0
-        self._changed = asyncio.Event()
 
     # Start and stop
 
@@ -117,7 +116,6 @@ class LiveCluster:
         self.tasks.start("leadership", self._standing.run())
         self.tasks.start("events", self._events.run())
         self.tasks.repeat("clock", self._tick, every=0.1)
-        self.tasks.repeat("columns", self._follow_changes, every=0.005)
         self.tasks.repeat("orphans", self._binder.settle_orphans, every=1)
         self.tasks.repeat("wake-ups", self._wake, every=0.1)
         if self._settings.preemption:
@@ -196,7 +194,7 @@ class LiveCluster:
     def _put_pod(self, raw: Json) -> None:
         pod = self.scheduler.vendors.read_pod(raw)
         self._ledger.set_pod(pod)
-        self._changed.set()
+        self._keep_up()
         self._chores.note_pod(raw)
         if pod.node or pod.deleting:
             self._waker.retire(pod.uid)
@@ -212,10 +210,15 @@ class LiveCluster:
 
     def _drop_pod(self, uid: str) -> None:
         self._ledger.remove_pod(uid)
-        self._changed.set()
+        self._keep_up()
         self._waker.retire(uid)
         self._preemptor.forget(uid)
         self._chores.forget_pod(uid)
+
+    def _keep_up(self) -> None:
+        """Each change pays for its own node, so that a flood of them leaves no backlog for a filter."""
+        if self._standing.listed:
+            self.scheduler.search.columns.catch_up(limit=1)
 
     def _own_demand(self, pod: Pod) -> Demand | None:
         """None unless it is a pod of our scheduler that asks for devices."""
@@ -246,11 +249,6 @@ class LiveCluster:
 
     async def _tick(self) -> None:
         self.scheduler.tick(time.time())
-        self._changed.set()
-
-    async def _follow_changes(self) -> None:
-        await self._changed.wait()
-        self._changed.clear()
         if self._standing.listed:
             await self._catch_up()
 
