@@ -1,7 +1,6 @@
 """A real cluster: the watches that feed the scheduler, and everything that writes back."""
 
 import asyncio
-import gc
 import logging
 import time
 from collections.abc import Collection, Mapping, Sequence
@@ -26,6 +25,7 @@ from hami_extender.model.rejection import Reason
 from hami_extender.scheduling.demand import Demand
 from hami_extender.scheduling.outcome import Refusal
 from hami_extender.scheduling.scheduler import Scheduler
+from hami_extender.server import garbage
 from hami_extender.server.binder import Binder
 from hami_extender.server.chores import Chores
 from hami_extender.server.freshness import Freshness
@@ -41,8 +41,6 @@ log = logging.getLogger(__name__)
 BACKGROUND_RATE = 50, 100
 """Calls a second, and burst, for each of Events, wake-ups and chores, so that none delays a bind."""
 ROLE_INTERVAL = 15
-SERVING_THRESHOLDS = 2_000, 10, 10
-"""For the garbage collector. Closed connections are cycles, and would pile up under the start-up ones."""
 
 
 @frozen(kw_only=True)
@@ -232,10 +230,9 @@ class LiveCluster:
 
     async def _warm_up(self) -> None:
         await self._catch_up()
-        # What was just listed is long-lived, and a full collection over it would stall /filter.
-        gc.collect()
-        gc.freeze()
-        gc.set_threshold(*SERVING_THRESHOLDS)
+        garbage.settle()
+        self.tasks.repeat("young garbage", garbage.collect_young, every=0.5)
+        self.tasks.repeat("all garbage", garbage.collect_all, every=10)
         log.info("ready", extra={"nodes": len(self._ledger.inventories), "pods": len(self._ledger.bound)})
 
     def _change_role(self, leading: bool) -> None:

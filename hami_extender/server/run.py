@@ -1,7 +1,6 @@
 """The life of the process: serve until told to stop, then drain."""
 
 import asyncio
-import gc
 import logging
 import signal
 from collections.abc import AsyncIterator
@@ -12,6 +11,7 @@ from prometheus_client import disable_created_metrics
 
 from hami_extender.kube.client import connect
 from hami_extender.scheduling.scheduler import Scheduler
+from hami_extender.server import garbage
 from hami_extender.server.listeners import Listeners, Urls, listening
 from hami_extender.server.live import LiveCluster, LiveSettings
 
@@ -43,6 +43,5 @@ def run_until_signalled(service: AbstractAsyncContextManager[Urls]) -> None:
             log.info("stopping")
 
     disable_created_metrics()  # type: ignore[no-untyped-call]
-    # Decoded JSON has no cycles, and at the default threshold collecting it takes a third of a list's time.
-    gc.set_threshold(20_000, 10, 100)
+    garbage.collect_rarely()
     uvloop.run(main())

@@ -1,6 +1,7 @@
 """`make bench`."""
 
 import asyncio
+import logging
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -78,6 +79,7 @@ def main(peer: str, nodes: Sequence[int], parts: Sequence[str], chart: Path | No
     """Measure speed and memory on a real API server. It needs Linux, and a machine that is otherwise idle."""
     if chart and "plain" not in parts:
         raise click.UsageError("--chart needs the plain part")
+    logging.getLogger("asyncio").setLevel(logging.ERROR)  # It warns of each connection that a kill cuts.
     command, points = shlex.split(peer), {}
     for size in sorted(nodes):
         if {"plain", "stalls"} & set(parts):

@@ -1,6 +1,5 @@
 """What preemption costs on a full fleet: the search for victims, and a refusal with it switched on."""
 
-import gc
 import random
 import statistics
 import time
@@ -9,6 +8,7 @@ import click
 
 from hami_extender.scheduling.scheduler import Scheduler
 from hami_extender.scheduling.settings import Settings
+from hami_extender.server import garbage
 from hami_extender.vendors.catalog import configure_vendors, default_config
 from scripts.bench.fleets import a_pod, node_name, nvidia
 from scripts.bench.latency import CALLS, Caller
@@ -39,8 +39,7 @@ async def _search_times(lab: Lab, nodes: int) -> list[float]:
         raw["spec"]["priority"] = draw.randrange(PRIORITIES)
         scheduler.ledger.set_pod(scheduler.vendors.read_pod(raw))
     scheduler.search.columns.catch_up()
-    gc.collect()
-    gc.freeze()  # As the service does once it has listed.
+    garbage.settle()
 
     names, times = list(map(node_name, range(nodes))), []
     for _ in range(CALLS):
