@@ -1,7 +1,7 @@
 """Keeping Python's cycle collector from stalling `/filter`.
 
-The ledger is up to a million objects without a cycle, and a full collection walks them all. Closed connections
-are cycles, though, so the collector cannot be turned off.
+The ledger is up to a million objects without a cycle, and a full collection walks them all. Closed
+connections are cycles, though, so the collector cannot be turned off.
 """
 
 import asyncio
