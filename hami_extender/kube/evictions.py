@@ -8,6 +8,8 @@ from hami_extender.kube.paths import path
 from hami_extender.kube.pods import PodRef
 from hami_extender.model.fields import Json
 
+# Overload is a 429 too. A pod under two budgets gets the 500, and can never be evicted.
+_BUDGET_REFUSALS = {429: "disruption budget", 500: "PodDisruptionBudget"}
 _OPERATORS = {
     "In": "{key} in ({values})",
     "NotIn": "{key} notin ({values})",
@@ -29,8 +31,7 @@ async def evict(api: Api, pod: PodRef, *, dry_run: bool = False) -> bool:
         # Not through the general retry, which would take a budget's 429 for overload.
         await api.call_once("POST", f"{pod.path}/eviction", eviction)
     except ApiError as error:
-        # A pod under two budgets gets a 500, and can never be evicted.
-        if error.status == 429 or (error.status == 500 and "PodDisruptionBudget" in str(error)):
+        if error.status in _BUDGET_REFUSALS and _BUDGET_REFUSALS[error.status] in str(error):
             return False
         if error.status not in (404, 409) or await pods.read(api, pod):
             raise

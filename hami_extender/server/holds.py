@@ -68,10 +68,12 @@ class Holds:
     def keep(self, demand: Demand, node: str) -> bool:
         """Hold the pod's share of the node, if it fits there once those who are going have gone."""
         pod = demand.pod
-        if not node or (pod.uid not in self._ledger.holds and self._awaits_victims(pod.uid)):
-            return False  # An expired hold is not renewed for the victims that outstayed it.
+        expired = None if pod.uid in self._ledger.holds else self._latest.get(pod.uid)
+        if not node or (expired and self._awaits_victims(pod.uid)):
+            return False  # It is not renewed for the victims that outstayed it.
         plan = plan_without_evicting(Outlook(self._ledger, demand), node, self.evicted)
-        if plan is None or not (plan.victims or pod.nominated_node == node):
+        is_due = pod.nominated_node == node and not (expired and expired.claim.node == node)
+        if plan is None or not (plan.victims or is_due):
             return False
         self.take(demand, plan)
         return True

@@ -4,9 +4,11 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import chain
 
 from attrs import define, frozen
 
+from hami_extender.kube import pods
 from hami_extender.kube.client import Api, ApiError
 from hami_extender.kube.evictions import evict
 from hami_extender.kube.pods import PodRef
@@ -34,7 +36,7 @@ class _Wish:
     nodes: Sequence[str]
     due: float
     evicting: bool = False
-    """Its plan is being carried out, or was when the last leader stopped."""
+    """Its plan is being carried out, or was cut short by an error or a change of leader."""
 
 
 @frozen
@@ -43,6 +45,8 @@ class _Futile:
 
     room_version: int
     nodes: int
+    candidates: int
+    """Bound pods of lower priority. One that was only reserved could not be evicted."""
 
 
 class Preemptor:
@@ -61,19 +65,25 @@ class Preemptor:
         self._holds = Holds(api, scheduler.ledger, hold_timeout)
         self._wishes: dict[str, _Wish] = {}
         self._futile: dict[str, _Futile] = {}
+        self._resumed: set[str] = set()
+        self._to_wake: list[PodRef] = []
 
     def refused(self, demand: Demand, nodes: Sequence[str]) -> str | None:
         """Returns the node that is being cleared for the pod. Any search is left for later."""
         pod = demand.pod
         if not pod.may_preempt:
             return None
-        hold, wish = self._ledger.holds.get(pod.uid), self._wishes.get(pod.uid)
-        if hold and wish and wish.evicting:
+        hold = self._ledger.holds.get(pod.uid)
+        if pod.uid in self._resumed and hold and hold.claim.node in nodes:
+            self._wishes[pod.uid] = _Wish(demand, [hold.claim.node], due=0, evicting=True)
+        self._resumed.discard(pod.uid)
+        if hold and (wish := self._wishes.get(pod.uid)) and wish.evicting:
             return hold.claim.node
         if node := self._holds.waits_on(demand, nodes):
             self._wishes.pop(pod.uid, None)
             return node
-        if any(priority < pod.priority for priority in self._ledger.priorities):
+        soon_bound = (each.claim.pod.priority for each in self._ledger.all_reservations())
+        if any(priority < pod.priority for priority in chain(self._ledger.priorities, soon_bound)):
             due = self._wishes[pod.uid].due if pod.uid in self._wishes else time.monotonic() + SETTLE
             self._wishes[pod.uid] = _Wish(demand, nodes, due)
         return None
@@ -87,14 +97,18 @@ class Preemptor:
             self._wishes.pop(pod.uid, None)
 
     def resume(self) -> None:
-        """Rebuild the holds from the nodes that the pods name, before the first filter is answered."""
+        """Rebuild the holds from the nodes that the pods name, before the first filter is answered.
+
+        Nobody is evicted on a pod's own word: it is woken, for kube-scheduler to offer the node again.
+        """
         for demand in self._holds.nominees():
             node = demand.pod.nominated_node
             if not self._holds.keep(demand, node) and (
                 plan := self._scheduler.plan_preemption(demand, [node])
             ):
                 self._holds.take(demand, plan)
-                self._wishes[demand.pod.uid] = _Wish(demand, [node], due=0, evicting=True)
+                self._resumed.add(demand.pod.uid)
+                self._to_wake.append(PodRef.of(demand.pod))
 
     def placed(self, uid: str) -> None:
         self._wishes.pop(uid, None)
@@ -102,10 +116,12 @@ class Preemptor:
     def forget(self, uid: str) -> None:
         self._wishes.pop(uid, None)
         self._futile.pop(uid, None)
+        self._resumed.discard(uid)
         self._holds.forget(uid)
 
     def stand_down(self) -> None:
         self._wishes.clear()
+        self._resumed.clear()
         self._holds.drop_all()
 
     async def complete_victims(
@@ -136,6 +152,8 @@ class Preemptor:
         """Serve the pods that are due, the most urgent first."""
         if self._leading():
             await self._holds.tidy()
+            while self._to_wake:  # If this fails, the victims' deletion or kube-scheduler's timer wakes it.
+                await pods.touch(self._api, self._to_wake.pop())
         due = [wish for wish in self._wishes.values() if wish.due <= time.monotonic()]
         for wish in sorted(due, key=lambda each: (-each.demand.pod.priority, each.demand.pod.created)):
             began = time.thread_time()
@@ -144,8 +162,9 @@ class Preemptor:
             await asyncio.sleep(min(time.thread_time() - began, 0.1))  # Leave /filter its share of the loop.
 
     async def _serve(self, wish: _Wish) -> None:
-        uid = wish.demand.pod.uid
-        futile = _Futile(self._ledger.room_version, hash(frozenset(wish.nodes)))
+        uid, priority = wish.demand.pod.uid, wish.demand.pod.priority
+        candidates = sum(count for each, count in self._ledger.priorities.items() if each < priority)
+        futile = _Futile(self._ledger.room_version, hash(frozenset(wish.nodes)), candidates)
         clearance = Clearance(self._api, self._scheduler, self._metrics, wish.demand)
         done = True
         try:
@@ -158,7 +177,7 @@ class Preemptor:
             self._metrics.evictions.labels("failed").inc()
             log.warning("preemption failed", extra={"pod": wish.demand.pod, "error": str(error)})
         if latest := self._wishes.get(uid):
-            latest.evicting = False
+            latest.evicting = latest.evicting and not done and uid in self._ledger.holds
         if not done:
             self._defer(uid, BUDGET_RETRY)
         elif latest is wish or uid in self._ledger.holds:
@@ -167,6 +186,7 @@ class Preemptor:
     async def _make_room(self, wish: _Wish, clearance: Clearance) -> bool:
         """False if there is no way."""
         demand, pod = wish.demand, wish.demand.pod
+        cut_short = wish.evicting and pod.uid in self._ledger.holds
         while plan := await clearance.plan(wish.nodes, self._holds.evicted):
             if not self._is_current(wish) or not self._leading():
                 return True
@@ -180,7 +200,9 @@ class Preemptor:
                 if await self._evict(plan, demand, clearance):
                     return True
             except ApiError:
-                self._holds.drop(pod.uid)
+                # What some have left already is kept for the next try.
+                if not cut_short and not any(each.pod.uid in self._holds.evicted for each in plan.victims):
+                    self._holds.drop(pod.uid)
                 raise
             self._holds.drop(pod.uid)
         self._holds.drop(pod.uid)

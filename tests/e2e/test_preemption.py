@@ -204,6 +204,36 @@ async def test_a_restart_between_two_evictions_finishes_the_same_plan(lab, scene
     await scene.ends_with(pod, [f"{evicted[0]}-1", f"{evicted[0]}-2"])
 
 
+async def test_an_error_between_two_evictions_gives_no_room_away(lab, scene):
+    await scene.start("--preemption")
+    holders = {name: await scene.run(name, 8_000) for name in ("first", "second")}
+    scene.proxy.hold(EVICTION, times=3).released.set()
+    fourth = scene.proxy.fail(EVICTION, 500)
+    pod = await scene.create("p", 16_000, "urgent")
+    await fourth.wait()
+    (evicted,) = await scene.terminating()
+    await lab.api.delete(holders.pop(evicted))
+
+    assert "CardInsufficientMemory" in await lab.refused(await scene.create("small", 1_000))
+    await scene.ends_with(pod, list(holders))
+
+
+async def test_after_a_restart_nobody_goes_for_a_node_that_is_not_offered(lab, scene):
+    await scene.start("--preemption")
+    await scene.run("holder", 16_000)
+    claim = {"hami.io/extender-held-node": "a"}
+    pod = await scene.create("p", 8_000, "urgent", nodeSelector={"no": "where"})
+    await lab.refused(pod)
+
+    scene.extender.process.kill()
+    await lab.api.annotate(pod, claim)
+    await scene.extender.restart()
+    await scene.extender.wait_for_metric("hami_extender_preemption_holds", 1)
+    await asyncio.sleep(2)
+
+    assert scene.proxy.count(EVICTION) == 0
+
+
 async def test_a_hold_expires_if_a_victim_never_leaves(lab, scene):
     await scene.start("--preemption", "--preemption-hold-timeout=2s")
     await scene.run("stuck", 8_000)
