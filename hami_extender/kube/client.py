@@ -8,6 +8,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import orjson
@@ -180,6 +182,8 @@ async def connect(
             loader = await config.load_kube_config(files, context, settings, persist_config=False)
         else:
             config.load_incluster_config(client_configuration=settings)
+        # Left to itself, aiohttp looks the proxy up in a thread for every call.
+        settings.trust_env, settings.proxy = False, settings.proxy or _proxy_for(settings.host or "")
         transport = RESTClientObject(settings, maxsize=CONNECTIONS)
     except (config.ConfigException, OSError, yaml.YAMLError, TypeError, AttributeError) as error:
         source = files or "there is no kubeconfig, and no service account either"
@@ -191,6 +195,11 @@ async def connect(
         if renewal:
             renewal.cancel()
         await transport.close()
+
+
+def _proxy_for(server: str) -> str | None:
+    url = urlsplit(server)
+    return None if proxy_bypass(url.netloc) else getproxies().get(url.scheme)
 
 
 def _home_kubeconfig() -> str | None:
