@@ -57,6 +57,10 @@ class Binder:
         self._unlimited_api = api.limited_to(0, 0)
         self._running: set[_Bind] = set()
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._running)
+
     async def bind(self, pod: PodRef, node: str) -> None:
         try:
             reservation = pin(self._scheduler, pod, node)

@@ -41,6 +41,9 @@ log = logging.getLogger(__name__)
 BACKGROUND_RATE = 50, 100
 """Calls a second, and burst, for each of Events, wake-ups and chores, so that none delays a bind."""
 ROLE_INTERVAL = 15
+KUBE_SCHEDULER_BACKOFF, IDLE_RETRY_PAUSE = 1, 0.03
+"""Every bind wakes the refused pods, and an idle kube-scheduler retries them within their backoff, as fast as
+we answer. A pause leaves the CPU to the binds."""
 
 
 @frozen(kw_only=True)
@@ -139,14 +142,18 @@ class LiveCluster:
     async def until_leading(self) -> None:
         await self._standing.until_leading()
 
-    def filtered(self, demand: Demand, nodes: Sequence[str], refusal: Refusal | None) -> str | None:
+    async def filtered(self, demand: Demand, nodes: Sequence[str], refusal: Refusal | None) -> str | None:
         if refusal is None:
             self._waker.forget(demand.pod.uid)
             self._preemptor.placed(demand.pod.uid)
             return None
         on_quota = any(reason is Reason.QUOTA for tally in refusal.tallies for reason, _ in tally.counts)
+        is_idle_retry = self._waker.seconds_since_refusal(demand.pod.uid) < KUBE_SCHEDULER_BACKOFF
         self._waker.add(demand, on_quota=on_quota, room_version=self._ledger.room_version)
-        return self._preemptor.refused(demand, nodes) if self._settings.preemption else None
+        clearing = self._preemptor.refused(demand, nodes) if self._settings.preemption else None
+        if is_idle_retry and self._binder.busy:
+            await asyncio.sleep(IDLE_RETRY_PAUSE)
+        return clearing
 
     async def bind(self, pod: PodRef, node: str) -> None:
         await self._binder.bind(pod, node)

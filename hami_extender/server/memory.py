@@ -37,7 +37,7 @@ class MemoryCluster:
     async def until_leading(self) -> None:
         await self.until_listed()
 
-    def filtered(self, demand: Demand, nodes: Sequence[str], refusal: Refusal | None) -> None:
+    async def filtered(self, demand: Demand, nodes: Sequence[str], refusal: Refusal | None) -> None:
         pod = PodRef.of(demand.pod)
         if pod not in self._pods or not self._pods[pod].node:
             self._pods[pod] = demand.pod

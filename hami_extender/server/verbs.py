@@ -48,18 +48,18 @@ async def filter_pod(cluster: Cluster, body: Json) -> Answer:
             return "error", error_reply(str(error), body)
         return "refused", {"NodeNames": [], UNRESOLVABLE: dict.fromkeys(nodes, str(error)), "Error": ""}
     if not demand.steps:
-        cluster.filtered(demand, nodes, None)
+        await cluster.filtered(demand, nodes, None)
         return "no_devices", {"NodeNames": nodes, "Error": ""}
     cluster.reporter.check_policy(demand)
     outcome = cluster.scheduler.filter(demand, nodes, time.time())
     if isinstance(outcome, Placement):
-        cluster.filtered(demand, nodes, None)
+        await cluster.filtered(demand, nodes, None)
         cluster.reporter.placed(demand, outcome)
         return "placed", {"NodeNames": [outcome.node], "Error": ""}
 
     cluster.reporter.refused(demand, outcome)
     reply = {"NodeNames": [], UNRESOLVABLE: outcome.messages, "Error": ""}
-    if (clearing := cluster.filtered(demand, nodes, outcome)) and clearing in outcome.messages:
+    if (clearing := await cluster.filtered(demand, nodes, outcome)) and clearing in outcome.messages:
         # With every node unresolvable, kube-scheduler would clear the pod's nomination.
         others = dict(outcome.messages)
         reply |= {"FailedNodes": {clearing: others.pop(clearing)}, UNRESOLVABLE: others}

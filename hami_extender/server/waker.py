@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -48,6 +49,9 @@ class Waker:
     def add(self, demand: Demand, *, on_quota: bool, room_version: int) -> None:
         if demand.pod.uid not in self._retired:
             self._waiters[demand.pod.uid] = _Waiter(demand, room_version, on_quota, time.monotonic())
+
+    def seconds_since_refusal(self, uid: str) -> float:
+        return time.monotonic() - self._waiters[uid].since if uid in self._waiters else math.inf
 
     def forget(self, uid: str) -> None:
         self._waiters.pop(uid, None)
