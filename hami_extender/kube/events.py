@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict, deque
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from hami_extender.kube.client import Api, ApiError
@@ -16,14 +17,16 @@ log = logging.getLogger(__name__)
 
 QUEUE_LENGTH = 2000
 LONGEST_MESSAGE = 1024
+LONGEST_WAIT = 5
 # As in client-go: a burst for each pod, then one every five minutes.
 BURST, INTERVAL, REMEMBERED_PODS = 25, 300, 4096
 
 
 class EventRecorder:
-    def __init__(self, api: Api, component: str) -> None:
-        self._api, self._component = api, component
-        self._queue: deque[Json] = deque(maxlen=QUEUE_LENGTH)
+    def __init__(self, api: Api, component: str, busy: Callable[[], bool] = lambda: False) -> None:
+        """While `busy`, Events wait for a while, and leave the API server to more urgent calls."""
+        self._api, self._component, self._busy = api, component, busy
+        self._queue: deque[tuple[float, Json]] = deque(maxlen=QUEUE_LENGTH)
         self._queued = asyncio.Event()
         self._paid_until: OrderedDict[str, float] = OrderedDict()
         self._quiet_until: dict[int | None, float] = {}
@@ -32,19 +35,18 @@ class EventRecorder:
         if not self._allow(pod.uid):
             return
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        self._queue.append(
-            {
-                "metadata": {"name": f"{pod.name[:230].rstrip('.-')}.{time.time_ns():x}"},
-                "involvedObject": {"apiVersion": "v1", "kind": "Pod", **pod.metadata},
-                "type": "Warning" if warning else "Normal",
-                "reason": reason,
-                "message": message[:LONGEST_MESSAGE],
-                "source": {"component": self._component},
-                "firstTimestamp": now,
-                "lastTimestamp": now,
-                "count": 1,
-            }
-        )
+        event = {
+            "metadata": {"name": f"{pod.name[:230].rstrip('.-')}.{time.time_ns():x}"},
+            "involvedObject": {"apiVersion": "v1", "kind": "Pod", **pod.metadata},
+            "type": "Warning" if warning else "Normal",
+            "reason": reason,
+            "message": message[:LONGEST_MESSAGE],
+            "source": {"component": self._component},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        self._queue.append((time.monotonic() + LONGEST_WAIT, event))
         self._queued.set()
 
     async def run(self) -> None:
@@ -52,7 +54,9 @@ class EventRecorder:
             await self._queued.wait()
             self._queued.clear()
             while self._queue:
-                event = self._queue.popleft()
+                due, event = self._queue.popleft()
+                while self._busy() and time.monotonic() < due:
+                    await asyncio.sleep(0.1)
                 try:
                     await self._api.call(
                         "POST", path("events", namespace=event["involvedObject"]["namespace"]), event

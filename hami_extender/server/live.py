@@ -68,7 +68,7 @@ class LiveCluster:
         api.on_error = lambda error: self.metrics.api_errors.labels(error.status or "connection").inc()
         self._api = api.limited_to(settings.qps, settings.burst)
         component = scheduler.settings.scheduler_name or "hami-extender"
-        self._events = EventRecorder(api.limited_to(*BACKGROUND_RATE), component)
+        self._events = EventRecorder(api.limited_to(*BACKGROUND_RATE), component, lambda: self._binder.busy)
         self.reporter = Reporter(scheduler, self.metrics, self._events)
         self._waker = Waker(api.limited_to(*BACKGROUND_RATE), scheduler)
         self._chores = Chores(api.limited_to(*BACKGROUND_RATE), scheduler.roster)
@@ -266,7 +266,8 @@ class LiveCluster:
             await self._waker.wake_those_that_fit()
 
     async def _do_chores(self) -> None:
-        while self._standing.leading and await self._chores.do_one():
+        """While there are binds, one each round."""
+        while self._standing.leading and await self._chores.do_one() and not self._binder.busy:
             pass
 
     async def _label_roles(self) -> None:

@@ -90,3 +90,16 @@ async def test_events_that_cannot_be_sent_stop_no_others_and_are_logged_once(stu
         "the API server answered 403: /api/v1/namespaces/ending-0/events is refused",
         "'../x' is not a Kubernetes name",
     ]
+
+
+async def test_events_give_way_to_other_work_but_not_for_ever(stub, clock):
+    looks = []
+    recorder = EventRecorder(stub.api, "hami-scheduler", busy=lambda: looks.append(1) or True)
+    recorder.record(POD, "Reason", "")
+    running = asyncio.create_task(recorder.run())
+    await until(lambda: len(looks) > 1)
+    assert stub.writes == []
+
+    clock.now += events.LONGEST_WAIT
+    await until(lambda: stub.writes)
+    running.cancel()
