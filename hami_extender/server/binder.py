@@ -1,4 +1,4 @@
-"""Binding a pod: label it, take its node's lock, and commit its cards inside the Binding."""
+"""Binding a pod: wait its turn, label it, take its node's lock, and commit its cards inside the Binding."""
 
 import asyncio
 import contextlib
@@ -101,11 +101,12 @@ class Binder:
         began = time.monotonic()
         self._running.add(bind)
         try:
-            if await self._prepare(bind):
-                return
             locks = self._scheduler.locks(bind.reservation.claim.allocation)
             deadline = began + self._lock_wait
             async with self._locks.turn(bind.node, deadline) if locks else contextlib.nullcontext():
+                self._check_wanted(bind)
+                if await self._prepare(bind):  # Meanwhile the plugin is serving the pod before.
+                    return
                 if locks:
                     bind.lock = await self._locks.acquire(
                         bind.node, bind.pod, locks, deadline, lambda: self._check_wanted(bind)
