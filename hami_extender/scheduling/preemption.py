@@ -72,10 +72,14 @@ def plan_preemption(
     priorities = sorted(priority for priority in ledger.priorities if priority < pod.priority)
     if not pod.may_preempt or not priorities:
         return None
-    lower = {uid: claim.pod for uid, claim in ledger.bound.items() if claim.pod.priority < pod.priority}
-    leaving = {uid for uid, each in lower.items() if each.deleting or uid in evicted}
-    for uid in leaving.union(*(budget.members for budget in budgets if budget.allowed <= 0)):
-        lower.pop(uid, None)
+    guarded = frozenset[str]().union(*(budget.members for budget in budgets if budget.allowed <= 0))
+    lower, leaving = dict[str, int](), set[str]()
+    for uid, claim in ledger.bound.items():
+        if (priority := claim.pod.priority) < pod.priority:
+            if claim.pod.deleting or uid in evicted:
+                leaving.add(uid)
+            elif uid not in guarded:
+                lower[uid] = priority
     columns.catch_up()
     shortfalls = Shortfalls(columns, outlook, lower, leaving)
     search = _Search(outlook, shortfalls, lower.keys(), leaving, budgets)

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import reduce
-from itertools import chain
 
 import numpy as np
 from attrs import evolve, frozen
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from hami_extender.model.card import CardState
 from hami_extender.model.grant import Use, total
-from hami_extender.model.pod import Pod, Role
+from hami_extender.model.pod import Role
 from hami_extender.model.rejection import Rejection
 from hami_extender.scheduling.demand import Step
 from hami_extender.scheduling.fit import examine
@@ -52,9 +51,9 @@ class Shortfalls:
     """It may pass a node or a set of victims that `place` would refuse, but never the other way round."""
 
     def __init__(
-        self, columns: NodeColumns, outlook: Outlook, evictable: Mapping[str, Pod], leaving: Collection[str]
+        self, columns: NodeColumns, outlook: Outlook, evictable: Mapping[str, int], leaving: Collection[str]
     ) -> None:
-        """Both go by UID. Leaving pods count as gone."""
+        """`evictable` has priorities by UID. Leaving pods count as gone."""
         self._columns, self._gaps = columns, list[_Gap]()
         self._possible = np.ones(len(columns.names), np.bool_)
         for vendor in outlook.demand.requests:
@@ -101,23 +100,22 @@ class Shortfalls:
 
 
 def _shares(
-    columns: CardColumns, evictable: Mapping[str, Pod], leaving: Collection[str]
+    columns: CardColumns, evictable: Mapping[str, int], leaving: Collection[str]
 ) -> tuple[_Shares, Ints]:
     """And what is being freed of each card already."""
-    states = [state for name in columns.names for state in columns.pools[name].cards]
-    holders = [(at, holder) for at, state in enumerate(states) for holder in state.holders]
-    freed = np.zeros_like(columns.free)
-    for at, holder in holders if leaving else ():
-        if holder.owner in leaving:
-            freed[:, at] += holder.grant.use
-    holders = [pair for pair in holders if pair[1].owner in evictable]
-    owners = [holder.owner for _, holder in holders]
-    uses = np.fromiter(chain.from_iterable([holder.grant.use for _, holder in holders]), np.int64)
-    cards = np.array([at for at, _ in holders], np.int64)
-    priorities = np.array([evictable[owner].priority for owner in owners], np.int64)
+    states = (state for name in columns.names for state in columns.pools[name].cards)
+    owners, figures, freed = [], list[int](), np.zeros_like(columns.free)
+    for at, state in enumerate(states):
+        for holder in state.holders:
+            if (priority := evictable.get(holder.owner)) is not None:
+                owners.append(holder.owner)
+                figures += at, priority, *holder.grant.use
+            elif holder.owner in leaving:
+                freed[:, at] += holder.grant.use
+    table = np.array(figures, np.int64).reshape(-1, 5).T
     widest = np.ones(len(columns.names), np.int64)
-    np.maximum.at(widest, columns.node_of[cards], np.fromiter(map(Counter(owners).get, owners), np.int64))
-    return _Shares(cards, priorities, uses.reshape(-1, 3).T, widest), freed
+    np.maximum.at(widest, columns.node_of[table[0]], np.fromiter(map(Counter(owners).get, owners), np.int64))
+    return _Shares(table[0], table[1], table[2:], widest), freed
 
 
 def _without_ids(step: Step) -> Step:
