@@ -32,9 +32,7 @@ async def filter_pod(cluster: Cluster, body: Json) -> Answer:
     pod = _read_pod(cluster, body)
     if body.get("NodeNames") is None:
         return await _simulate(cluster, pod, body)
-    nodes = required(body, "NodeNames", list)
-    if not set(map(type, nodes)) <= {str}:
-        raise Malformed("NodeNames must be a list of text")
+    nodes = _read_names(body)
     _require_identity(pod)
     await cluster.until_leading()
 
@@ -144,6 +142,15 @@ def _respelt(body: Json) -> Json:
     """Go matches keys in any case, and older kube-schedulers send them in lower case."""
     lowered = {key.lower(): value for key, value in body.items()}
     return {key: lowered.get(key.lower()) for key in _KEYS}
+
+
+def _read_names(body: Json) -> list[str]:
+    names = required(body, "NodeNames", list)
+    try:
+        "".join(names)  # The quickest check of thousands.
+    except TypeError:
+        raise Malformed("NodeNames must be a list of text") from None
+    return names
 
 
 def _read_pod(cluster: Cluster, body: Json) -> Pod:

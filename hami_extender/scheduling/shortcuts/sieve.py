@@ -99,9 +99,12 @@ class Sieve:
         for figure, free in enumerate(columns.free):
             uniform = sizing.smallest[figure] == sizing.largest[figure]
             need = sizing.largest[figure] if uniform else sizing.needs[figure].take(columns.kind)
+            enough = ample = free >= need
+            if self._crowding[figure] or sizing.smallest[figure] < 1:
+                ample = free >= np.maximum(need, 1) + self._crowding[figure]
             levels *= 3
-            levels += (free >= need).view(np.uint8)
-            levels += (free >= np.maximum(need, 1) + self._crowding[figure]).view(np.uint8)
+            levels += enough.view(np.uint8)
+            levels += ample.view(np.uint8)
         classes: Ints = columns.kind * LEVELS
         classes += levels
         return classes
