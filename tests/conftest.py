@@ -7,6 +7,7 @@ import pytest
 from scripts.lab import programs
 from scripts.lab.control_plane import run_control_plane
 from scripts.lab.lab import open_lab
+from tests.kube.stub import stub_api
 
 MISSING = "missing program: "
 
@@ -41,6 +42,12 @@ async def lab(control_plane, tmp_path):
     """An empty cluster. Whatever the test starts in it ends with the test."""
     async with open_lab(control_plane, tmp_path) as lab:
         yield lab
+
+
+@pytest.fixture
+async def stub(tmp_path):
+    async with stub_api(tmp_path) as stub:
+        yield stub
 
 
 @pytest.hookimpl(wrapper=True)

@@ -4,13 +4,6 @@ from types import SimpleNamespace
 import pytest
 
 from hami_extender.kube import events, leadership
-from tests.kube.stub import stub_api
-
-
-@pytest.fixture
-async def stub(tmp_path):
-    async with stub_api(tmp_path) as stub:
-        yield stub
 
 
 @pytest.fixture

@@ -5,14 +5,8 @@ import pytest
 from hami_extender.kube.client import ApiError
 from hami_extender.server.chores import Chores
 from tests.builders import a_pod, a_scheduler, bound
-from tests.kube.stub import stub_api
 
 KEY = "hami.io/vgpu-node"
-
-
-@pytest.fixture
-async def stub(stack, tmp_path):
-    return await stack.enter_async_context(stub_api(tmp_path))
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ from hami_extender.server import preemptor
 from hami_extender.server.metrics import Metrics
 from hami_extender.server.reporter import Reporter
 from tests.builders import a_holder, a_node, a_pod, a_scheduler, bound, demand_of, gpu, show
-from tests.kube.stub import stub_api
 
 HOLD_TIMEOUT = 600
 
@@ -34,10 +33,9 @@ class Service:
         return [each["metadata"]["name"] for each in evictions if not each["deleteOptions"]["dryRun"]]
 
 
-@pytest.fixture
-async def stub(stack, tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def search_at_once(monkeypatch):
     monkeypatch.setattr(preemptor, "SETTLE", 0)
-    return await stack.enter_async_context(stub_api(tmp_path))
 
 
 def urgent(memory):
