@@ -46,7 +46,7 @@ ROUTES = (
 
 def extender_app(cluster: Cluster, allowed: Sequence[Network] = ()) -> web.Application:
     app = web.Application(client_max_size=MAX_BODY)
-    app.add_routes(web.post(f"/{route.name}", _handler(route, cluster, allowed)) for route in ROUTES)
+    app.add_routes(web.post(f"/{route.name}", _handler(route, cluster, tuple(allowed))) for route in ROUTES)
     app.router.add_get("/healthz", _probe(cluster.tasks.why_unhealthy, 500))
     app.router.add_get("/readyz", _probe(cluster.why_unready, 503))
     return app
@@ -68,10 +68,10 @@ def metrics_app(cluster: Cluster, *, legacy: bool) -> web.Application:
     return app
 
 
-def _handler(route: Route, cluster: Cluster, allowed: Sequence[Network]) -> Handler:
+def _handler(route: Route, cluster: Cluster, allowed: tuple[Network, ...]) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         began = time.perf_counter()
-        if route.public or _is_trusted(request.remote, tuple(allowed)):
+        if route.public or _is_trusted(request.remote, allowed):
             status, outcome, content = await _answer(route, cluster, request)
         else:
             # The verbs share the webhook's port, and act with the scheduler's rights.

@@ -82,7 +82,7 @@ class Preemptor:
         if node := self._holds.waits_on(demand, nodes):
             self._wishes.pop(pod.uid, None)
             return node
-        soon_bound = (each.claim.pod.priority for each in self._ledger.all_reservations())
+        soon_bound = (each.claim.pod.priority for some in self._ledger.reservations.values() for each in some)
         if any(priority < pod.priority for priority in chain(self._ledger.priorities, soon_bound)):
             due = self._wishes[pod.uid].due if pod.uid in self._wishes else time.monotonic() + SETTLE
             self._wishes[pod.uid] = _Wish(demand, nodes, due)
