@@ -207,9 +207,8 @@ def _excluded(
     cluster: Cluster, refusal: Refusal, misfits: Sequence[Misfit], objections: Mapping[str, str]
 ) -> list[Exclusion]:
     roster, causes = cluster.scheduler.roster, dict(objections)
-    for node, message in refusal.messages.items():
-        if message == UNREGISTERED:
-            causes[node] = f"unregistered: {roster.why_unregistered(node)}"
+    for node in refusal.nodes.get(UNREGISTERED, ()):
+        causes[node] = f"unregistered: {roster.why_unregistered(node)}"
     for misfit in misfits:
         if not misfit.rejections:
             word, survey = misfit.step.vendor.word, roster.surveys[misfit.node]

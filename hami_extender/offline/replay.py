@@ -102,7 +102,7 @@ def why_not_ours(cluster: Cluster, stored: StoredPod) -> str | None:
 def refusal_reasons(refusal: Refusal, objections: Mapping[str, str]) -> dict[str, int]:
     """The number of nodes for each reason: the cards' reasons first, then those of whole nodes."""
     by_cards, by_nodes = Counter[str](), Counter(objections.values())
-    by_nodes[UNREGISTERED] = len(refusal.messages) - sum(refusal.tallies.values())
+    by_nodes[UNREGISTERED] = len(refusal.nodes.get(UNREGISTERED, ()))
     for tally, nodes in refusal.tallies.items():
         by_cards.update({reason.value: nodes for reason, _ in tally.counts})
         by_nodes[f"no {tally.word} cards"] += 0 if tally.counts else nodes

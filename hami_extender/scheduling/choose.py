@@ -23,11 +23,10 @@ def try_every_node(outlook: Outlook, nodes: Iterable[str]) -> tuple[Placement | 
     outcomes = {node: outlook.place_on(node) for node in nodes}
     placements = {node: each for node, each in outcomes.items() if isinstance(each, Placement)}
     tallies = {node: each.tally for node, each in outcomes.items() if isinstance(each, Misfit)}
-    messages = {
-        node: tallies[node].message if node in tallies else UNREGISTERED
-        for node in outcomes
-        if node not in placements
-    }
+    refused: dict[str, list[str]] = {}
+    for node in outcomes:
+        if node not in placements:
+            refused.setdefault(tallies[node].message if node in tallies else UNREGISTERED, []).append(node)
     policy = outlook.demand.policy
     best = min(placements.values(), key=lambda each: preference(policy, each.score, each.node), default=None)
-    return best, Refusal(messages, Counter(tallies.values()))
+    return best, Refusal(refused, Counter(tallies.values()))

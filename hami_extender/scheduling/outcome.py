@@ -1,10 +1,10 @@
 """What comes of placing a pod: on one node, and among many."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import field, frozen
 
 from hami_extender.model.grant import Allocation
 from hami_extender.model.rejection import Reason, Rejection
@@ -50,14 +50,23 @@ class Misfit:
         return Tally(self.step.vendor.word, frozenset(counts.items()))
 
 
+def _by_node(nodes: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    return {node: message for message, names in nodes.items() for node in names}
+
+
 @frozen
 class Refusal:
     """No node fits. `Scheduler.place_on` gives any one node's rejections with their numbers."""
 
-    messages: Mapping[str, str]
-    """By node."""
+    nodes: Mapping[str, Sequence[str]] = field(eq=_by_node)
+    """By message: thousands of nodes share a few."""
     tallies: Mapping[Tally, int]
     """How many registered nodes had each."""
+
+    @property
+    def messages(self) -> dict[str, str]:
+        """By node."""
+        return _by_node(self.nodes)
 
     @property
     def rejected_cards(self) -> Counter[tuple[str, Reason]]:

@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import time
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Hashable
-from itertools import islice
+from itertools import chain, islice
 
 from hami_extender.kube.events import EventRecorder
 from hami_extender.kube.pods import PodRef
@@ -88,21 +88,17 @@ class Reporter:
 
     def _with_numbers(self, demand: Demand, refusal: Refusal) -> str:
         """For each reason, how many nodes had it, a few of them, and the nearest miss among those."""
-        nodes_by_message = Counter(refusal.messages.values())
         parts = []
         for reason in (*Reason, UNREGISTERED):
-            if messages := {message for message in nodes_by_message if reason in message}:
-                having = (node for node, message in refusal.messages.items() if message in messages)
-                examples, count = (
-                    list(islice(having, EXAMPLES)),
-                    sum(map(nodes_by_message.__getitem__, messages)),
-                )
+            if having := [nodes for message, nodes in refusal.nodes.items() if reason in message]:
+                examples, count = list(islice(chain(*having), EXAMPLES)), sum(map(len, having))
                 part = f"{count} nodes {reason}({','.join(examples)}{',...' * (count > len(examples))})"
                 if misses := [miss for node in examples for miss in self._misses(demand, node, reason)]:
                     node, rejection = min(misses, key=lambda miss: miss[1].shortfall or 0)
                     part += f", as {rejection.card} on {node}: {rejection}"
                 parts.append(part)
-        return f"no available node, {len(refusal.messages)} nodes do not meet: {'; '.join(parts)}"
+        offered = sum(map(len, refusal.nodes.values()))
+        return f"no available node, {offered} nodes do not meet: {'; '.join(parts)}"
 
     def _misses(self, demand: Demand, node: str, reason: str) -> list[tuple[str, Rejection]]:
         misfit = self._scheduler.place_on(demand, node)

@@ -4,13 +4,15 @@ import contextlib
 import time
 from collections.abc import Collection, Mapping
 
+import orjson
+
 from hami_extender.kube.paths import checked_name
 from hami_extender.kube.pods import PodRef
 from hami_extender.model.errors import BadRequest, Malformed
 from hami_extender.model.fields import Json, objects, optional, required, section
 from hami_extender.model.pod import Pod
 from hami_extender.model.policy import BadWeights
-from hami_extender.scheduling.outcome import Placement
+from hami_extender.scheduling.outcome import Placement, Refusal
 from hami_extender.server.cluster import BindFailed, Cluster, Unavailable
 
 Answer = tuple[str, Json]
@@ -56,12 +58,23 @@ async def filter_pod(cluster: Cluster, body: Json) -> Answer:
         return "placed", {"NodeNames": [outcome.node], "Error": ""}
 
     cluster.reporter.refused(demand, outcome)
-    reply = {"NodeNames": [], UNRESOLVABLE: outcome.messages, "Error": ""}
-    if (clearing := await cluster.filtered(demand, nodes, outcome)) and clearing in outcome.messages:
+    if (clearing := await cluster.filtered(demand, nodes, outcome)) and clearing in nodes:
         # With every node unresolvable, kube-scheduler would clear the pod's nomination.
-        others = dict(outcome.messages)
-        reply |= {"FailedNodes": {clearing: others.pop(clearing)}, UNRESOLVABLE: others}
-    return "refused", reply
+        others = outcome.messages
+        failed = {clearing: others.pop(clearing)}
+        return "refused", {"NodeNames": [], "FailedNodes": failed, UNRESOLVABLE: others, "Error": ""}
+    return "refused", {"NodeNames": [], UNRESOLVABLE: _messages_as_json(outcome), "Error": ""}
+
+
+def _messages_as_json(refusal: Refusal) -> orjson.Fragment:
+    """The same as `refusal.messages`, without a dict of thousands: that takes longer than the decision."""
+    entries = []
+    for message, nodes in refusal.nodes.items():
+        value = b":" + orjson.dumps(message)
+        # Indented, each name has a line to itself, whatever characters it has.
+        lines = orjson.dumps(nodes, option=orjson.OPT_INDENT_2).strip(b"[]\n ")
+        entries.append(lines.replace(b",\n  ", value + b",") + value)
+    return orjson.Fragment(b"{%b}" % b",".join(entries))
 
 
 async def _simulate(cluster: Cluster, pod: Pod, body: Json) -> Answer:

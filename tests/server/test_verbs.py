@@ -18,6 +18,19 @@ async def test_a_filter_answers_one_node_and_holds_the_share(serve):
     }
 
 
+ODD_NAMES = ["", " ", "]", "[", 'x",', '",\n  "', "\\", "línea\n", "\u2028", "twice", "twice"]
+
+
+@pytest.mark.parametrize("names", [ODD_NAMES, *([name] for name in ODD_NAMES), []], ids=repr)
+async def test_a_refusal_gives_each_name_back_as_it_came(serve, names):
+    server = await serve(SMALL)
+    want = dict.fromkeys(names, "node unregistered")
+    assert refusals(await server.filter(POD, *names)) == want
+    assert refusals(await server.filter(POD, *names, "small")) == want | {
+        "small": "1/1 CardInsufficientMemory"
+    }
+
+
 async def test_a_pod_without_devices_gets_its_candidates_back(serve):
     server = await serve(a_node("a"))
     assert await server.filter(a_pod({}), "z", "a") == {"NodeNames": ["z", "a"], "Error": ""}

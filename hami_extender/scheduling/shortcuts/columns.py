@@ -160,6 +160,10 @@ class NodeColumns:
         """Unregistered nodes get the row after the last."""
         return np.fromiter(map(self._rows.get, names, repeat(len(self.names))), np.int64, len(names))
 
+    def names_at(self, rows: Ints) -> list[str]:
+        names: list[str] = self._names.take(rows).tolist()
+        return names
+
     def _update(self, name: str, state: NodeState | None) -> None:
         old = self.states.pop(name, None)
         pools = state.pools if state else {}
@@ -174,6 +178,7 @@ class NodeColumns:
         self.names = sorted(self.states)
         # Copies lie close together in memory, which halves the time to look thousands of them up.
         self._rows = {"".join(name): row for row, name in enumerate(self.names)}
+        self._names = np.array(list(self._rows), object)
         self.scores = np.array([self.states[name].score for name in self.names], np.float64)
         for columns in self.cards.values():
             columns.lay_out(self.names if columns.pools else [])

@@ -109,13 +109,24 @@ class _Search:
             which[row] = numbered.setdefault(tally, len(tallies) + len(numbered))
         tallies += numbered
 
+        return self._gathered(nodes, tallies, which)
+
+    def _gathered(self, nodes: Sequence[str], tallies: Sequence[Tally], which: Ints) -> Refusal:
+        """`which` has the number of each offered node's tally."""
+        rows = self._offered.nonzero()[0]
+        numbers = which[rows].astype(np.min_scalar_type(len(tallies)))  # Narrow ones sort in one pass.
+        names = self._columns.names_at(rows[numbers.argsort(kind="stable")])
+        refused: dict[str, list[str]] = {}
         counts: Counter[Tally] = Counter()
-        messages = np.full(len(tallies) + 1, UNREGISTERED, object)  # The last is for -1.
-        for number, count in enumerate(np.bincount(which[self._offered]).tolist()):
+        start = 0
+        for tally, count in zip(tallies, np.bincount(numbers).tolist(), strict=False):
             if count:
-                counts[tallies[number]] += count
-                messages[number] = _message(tallies[number])
-        return Refusal(dict(zip(nodes, messages[which[self._asked]].tolist(), strict=True)), counts)
+                counts[tally] += count
+                refused.setdefault(_message(tally), []).extend(names[start : start + count])
+                start += count
+        if strangers := (self._asked == self._size - 1).nonzero()[0].tolist():
+            refused[UNREGISTERED] = list(dict.fromkeys(map(nodes.__getitem__, strangers)))
+        return Refusal(refused, counts)
 
     def _hopeful_nodes(self) -> Iterator[str]:
         """The candidates that may fit, by score and then by name."""
