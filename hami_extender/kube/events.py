@@ -17,16 +17,17 @@ log = logging.getLogger(__name__)
 
 QUEUE_LENGTH = 2000
 LONGEST_MESSAGE = 1024
-LONGEST_WAIT = 5
+LONGEST_WAIT = 15
 # As in client-go: a burst for each pod, then one every five minutes.
 BURST, INTERVAL, REMEMBERED_PODS = 25, 300, 4096
 
 
 class EventRecorder:
     def __init__(self, api: Api, component: str, busy: Callable[[], bool] = lambda: False) -> None:
-        """While `busy`, Events wait for a while, and leave the API server to more urgent calls."""
+        """While `busy`, good news waits for a while, and leaves the API server to more urgent calls."""
         self._api, self._component, self._busy = api, component, busy
-        self._queue: deque[tuple[float, Json]] = deque(maxlen=QUEUE_LENGTH)
+        self._warnings: deque[Json] = deque(maxlen=QUEUE_LENGTH)
+        self._good_news: deque[tuple[float, Json]] = deque(maxlen=QUEUE_LENGTH)
         self._queued = asyncio.Event()
         self._paid_until: OrderedDict[str, float] = OrderedDict()
         self._quiet_until: dict[int | None, float] = {}
@@ -46,23 +47,35 @@ class EventRecorder:
             "lastTimestamp": now,
             "count": 1,
         }
-        self._queue.append((time.monotonic() + LONGEST_WAIT, event))
+        if warning:
+            self._warnings.append(event)
+        else:
+            self._good_news.append((time.monotonic() + LONGEST_WAIT, event))
         self._queued.set()
 
     async def run(self) -> None:
         while True:
             await self._queued.wait()
             self._queued.clear()
-            while self._queue:
-                due, event = self._queue.popleft()
-                while self._busy() and time.monotonic() < due:
+            while self._warnings or self._good_news:
+                if self._warnings:
+                    await self._send(self._warnings.popleft())
+                elif self._good_news_can_wait():
                     await asyncio.sleep(0.1)
-                try:
-                    await self._api.call(
-                        "POST", path("events", namespace=event["involvedObject"]["namespace"]), event
-                    )
-                except (ApiError, InputError) as error:
-                    self._report(error)
+                else:
+                    await self._send(self._good_news.popleft()[1])
+
+    def _good_news_can_wait(self) -> bool:
+        due, _ = self._good_news[0]
+        return self._busy() and time.monotonic() < due and len(self._good_news) < QUEUE_LENGTH / 2
+
+    async def _send(self, event: Json) -> None:
+        try:
+            await self._api.call(
+                "POST", path("events", namespace=event["involvedObject"]["namespace"]), event
+            )
+        except (ApiError, InputError) as error:
+            self._report(error)
 
     def _report(self, error: ApiError | InputError) -> None:
         """Now and then for each kind of failure: a namespace that is ending refuses every pod's Events."""

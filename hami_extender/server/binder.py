@@ -57,10 +57,6 @@ class Binder:
         self._unlimited_api = api.limited_to(0, 0)
         self._running: set[_Bind] = set()
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._running)
-
     async def bind(self, pod: PodRef, node: str) -> None:
         try:
             reservation = pin(self._scheduler, pod, node)
@@ -145,7 +141,7 @@ class Binder:
 
     async def _commit(self, bind: _Bind) -> None:
         if bind.reservation.claim.allocation:
-            await self._freshness.ensure(bind.node)
+            await self._freshness.ensure(bind.node, lambda: self._renew_version(bind))
         for delay in RETRY_DELAYS:
             try:
                 return await self._send(bind)
@@ -167,6 +163,12 @@ class Binder:
             if bind.lock and not await self._locks.still_holds(bind.lock):
                 raise BindFailed(f"another scheduler has taken the lock of node {bind.node}")
         raise failure
+
+    async def _renew_version(self, bind: _Bind) -> str:
+        bind.fenced = await pods.touch(self._api, bind.pod)
+        if bind.fenced is None:
+            raise _not_found(bind.pod)
+        return str(bind.fenced["metadata"]["resourceVersion"])
 
     async def _send(self, bind: _Bind) -> None:
         deadline = time.monotonic() + pods.BINDING_TIMEOUT
@@ -209,9 +211,13 @@ class Binder:
 def _has_landed(raw: Json | None, pod: PodRef, node: str) -> bool:
     """True if the pod is on the node, and False if it can still get there."""
     if raw is None:
-        raise BindFailed(f"pod {pod} with UID {pod.uid} not found")
+        raise _not_found(pod)
     if (current := pods.node_of(raw)) not in ("", node):
         raise BindFailed(f"pod {pod} is already bound to node {current}")
     if not current and raw["metadata"].get("deletionTimestamp"):
         raise BindFailed(f"pod {pod} is being deleted")
     return bool(current)
+
+
+def _not_found(pod: PodRef) -> BindFailed:
+    return BindFailed(f"pod {pod} with UID {pod.uid} not found")

@@ -2,6 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
+
+from attrs import define
 
 from hami_extender.kube import pods
 from hami_extender.kube.client import Api
@@ -14,16 +17,21 @@ from hami_extender.server.cluster import BindFailed
 PATIENCE = 5
 
 
+@define
+class _Check:
+    passed: bool = False
+
+
 class Freshness:
     """Another scheduler, or our own last life, may have bound a pod that the watch has yet to show.
 
-    A consistent list settles that, but costs too much for every bind. So a node is listed once, and again
-    only after a change of leader, a broken watch, or someone else's lock.
+    A list of the node's pods settles that, but costs too much for every bind. So a node is listed once, and
+    again only after a change of leader, a broken watch, or someone else's lock.
     """
 
     def __init__(self, api: Api, ledger: Ledger) -> None:
         self._api, self._ledger = api, ledger
-        self._checks: dict[str, asyncio.Future[None]] = {}
+        self._checks: dict[str, _Check] = {}
 
     def doubt(self, node: str) -> None:
         self._checks.pop(node, None)
@@ -31,16 +39,22 @@ class Freshness:
     def doubt_all(self) -> None:
         self._checks.clear()
 
-    async def ensure(self, node: str) -> None:
-        check = self._checks.get(node)
-        if check is None or (check.done() and (check.cancelled() or check.exception())):
-            check = self._checks[node] = asyncio.ensure_future(self._catch_up(node))
-        await asyncio.shield(check)
+    async def ensure(self, node: str, write_a_pod: Callable[[], Awaitable[str]]) -> None:
+        """`write_a_pod` gives a version that is newer than every Binding so far."""
+        check = self._checks.setdefault(node, _Check())  # A doubt from here on drops it.
+        if not check.passed:
+            await self._catch_up(node, await write_a_pod())
+            check.passed = True
 
-    async def _catch_up(self, node: str) -> None:
+    async def _catch_up(self, node: str, version: str) -> None:
         """The list is never fed to the ledger: only the watch knows what came after it."""
         deadline, delay = time.monotonic() + PATIENCE, 0.05
-        query = {"fieldSelector": f"spec.nodeName={node},{pods.UNFINISHED}"}
+        query = {
+            "fieldSelector": f"spec.nodeName={node},{pods.UNFINISHED}",
+            # From the cache's index of nodes. Without a version, some servers read every pod in etcd.
+            "resourceVersion": version,
+            "resourceVersionMatch": "NotOlderThan",
+        }
         while True:
             listed = (await self._api.get(path("pods"), query))["items"] or ()
             if all(self._is_known(raw, node) for raw in listed):

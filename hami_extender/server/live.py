@@ -32,6 +32,7 @@ from hami_extender.server.freshness import Freshness
 from hami_extender.server.metrics import Metrics
 from hami_extender.server.preemptor import Preemptor
 from hami_extender.server.reporter import Reporter
+from hami_extender.server.rush import Rush
 from hami_extender.server.standing import Standing
 from hami_extender.server.tasks import Tasks
 from hami_extender.server.waker import Waker
@@ -41,9 +42,6 @@ log = logging.getLogger(__name__)
 BACKGROUND_RATE = 50, 100
 """Calls a second, and burst, for each of Events, wake-ups and chores, so that none delays a bind."""
 ROLE_INTERVAL = 15
-KUBE_SCHEDULER_BACKOFF, IDLE_RETRY_PAUSE = 1, 0.03
-"""Every bind wakes the refused pods, and an idle kube-scheduler retries them within their backoff, as fast as
-we answer. A pause leaves the CPU to the binds."""
 
 
 @frozen(kw_only=True)
@@ -68,7 +66,8 @@ class LiveCluster:
         api.on_error = lambda error: self.metrics.api_errors.labels(error.status or "connection").inc()
         self._api = api.limited_to(settings.qps, settings.burst)
         component = scheduler.settings.scheduler_name or "hami-extender"
-        self._events = EventRecorder(api.limited_to(*BACKGROUND_RATE), component, lambda: self._binder.busy)
+        self._rush = Rush()
+        self._events = EventRecorder(api.limited_to(*BACKGROUND_RATE), component, self._rush.is_on)
         self.reporter = Reporter(scheduler, self.metrics, self._events)
         self._waker = Waker(api.limited_to(*BACKGROUND_RATE), scheduler)
         self._chores = Chores(api.limited_to(*BACKGROUND_RATE), scheduler.roster)
@@ -143,20 +142,21 @@ class LiveCluster:
         await self._standing.until_leading()
 
     async def filtered(self, demand: Demand, nodes: Sequence[str], refusal: Refusal | None) -> str | None:
+        self._rush.note_filter()
         if refusal is None:
             self._waker.forget(demand.pod.uid)
             self._preemptor.placed(demand.pod.uid)
             return None
         on_quota = any(reason is Reason.QUOTA for tally in refusal.tallies for reason, _ in tally.counts)
-        is_idle_retry = self._waker.seconds_since_refusal(demand.pod.uid) < KUBE_SCHEDULER_BACKOFF
+        since_refusal = self._waker.seconds_since_refusal(demand.pod.uid)
         self._waker.add(demand, on_quota=on_quota, room_version=self._ledger.room_version)
         clearing = self._preemptor.refused(demand, nodes) if self._settings.preemption else None
-        if is_idle_retry and self._binder.busy:
-            await asyncio.sleep(IDLE_RETRY_PAUSE)
+        await self._rush.slow_idle_retry(since_refusal)
         return clearing
 
     async def bind(self, pod: PodRef, node: str) -> None:
         await self._binder.bind(pod, node)
+        self._rush.note_bind()
 
     async def complete_victims(
         self, demand: Demand, victims: Mapping[str, Collection[str]]
@@ -266,8 +266,8 @@ class LiveCluster:
             await self._waker.wake_those_that_fit()
 
     async def _do_chores(self) -> None:
-        """While there are binds, one each round."""
-        while self._standing.leading and await self._chores.do_one() and not self._binder.busy:
+        """In a rush, one each round."""
+        while self._standing.leading and await self._chores.do_one() and not self._rush.is_on():
             pass
 
     async def _label_roles(self) -> None:

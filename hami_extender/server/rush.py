@@ -1,0 +1,33 @@
+"""Leaving the CPU and the API server to kube-scheduler while it works through a queue of pods."""
+
+import asyncio
+import math
+import time
+
+LULL = 0.25
+"""A rush is over when nothing has been filtered or bound for this long."""
+KUBE_SCHEDULER_BACKOFF, IDLE_RETRY_PAUSE = 1, 0.1
+
+
+class Rush:
+    """Events and chores wait while it is on. A bind that only waits for its lock does not keep it on."""
+
+    def __init__(self) -> None:
+        self._filtered = self._bound = -math.inf
+
+    def note_filter(self) -> None:
+        self._filtered = time.monotonic()
+
+    def note_bind(self) -> None:
+        self._bound = time.monotonic()
+
+    def is_on(self) -> bool:
+        return time.monotonic() - max(self._filtered, self._bound) < LULL
+
+    async def slow_idle_retry(self, seconds_since_refusal: float) -> None:
+        """Every bind wakes the refused pods, and an idle kube-scheduler retries them as fast as we answer.
+
+        It cuts a pod's backoff short only when it has no other pod to try, so the pause holds up no queue.
+        """
+        if seconds_since_refusal < KUBE_SCHEDULER_BACKOFF and time.monotonic() - self._bound < LULL:
+            await asyncio.sleep(IDLE_RETRY_PAUSE)

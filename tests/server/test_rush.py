@@ -1,0 +1,47 @@
+from types import SimpleNamespace
+
+import pytest
+
+from hami_extender.server import rush as module
+from hami_extender.server.rush import IDLE_RETRY_PAUSE, LULL, Rush
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Sleeping only moves it on."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+
+    async def sleep(seconds):
+        clock.now += seconds
+
+    monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setattr(module, "asyncio", SimpleNamespace(sleep=sleep))
+    return clock
+
+
+@pytest.mark.parametrize("note", [Rush.note_filter, Rush.note_bind])
+def test_a_rush_lasts_until_a_lull(clock, note):
+    rush = Rush()
+    assert not rush.is_on()
+    for _ in range(3):
+        note(rush)
+        clock.now += 0.9 * LULL
+        assert rush.is_on()
+    clock.now += 0.2 * LULL
+    assert not rush.is_on()
+
+
+RETRIES = {
+    "within the backoff, while pods are bound": (Rush.note_bind, 0.1, IDLE_RETRY_PAUSE),
+    "after the backoff, when other pods may be queued": (Rush.note_bind, 1.1, 0),
+    "a first refusal": (Rush.note_bind, float("inf"), 0),
+    "with no bind to make way for": (Rush.note_filter, 0.1, 0),
+}
+
+
+@pytest.mark.parametrize(("note", "since_refusal", "pause"), RETRIES.values(), ids=RETRIES)
+async def test_only_an_idle_retry_is_slowed(clock, note, since_refusal, pause):
+    rush = Rush()
+    note(rush)
+    await rush.slow_idle_retry(since_refusal)
+    assert clock.now == pause
