@@ -46,6 +46,7 @@ class Certificate:
 
     def _load(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.num_tickets = 0  # kube-scheduler connects anew for most binds, and resumes no session.
         try:
             # Without a password, OpenSSL would wait for one on the terminal.
             context.load_cert_chain(self._cert_file, self._key_file, password="")
