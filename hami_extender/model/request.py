@@ -35,6 +35,11 @@ class Selector:
     """Text that contains each allowed mode."""
 
     @property
+    def named(self) -> frozenset[str]:
+        """The ids that it asks for or against."""
+        return self.not_ids | (self.ids or frozenset())
+
+    @property
     def names_ids(self) -> bool:
         return self.ids is not None or bool(self.not_ids)
 

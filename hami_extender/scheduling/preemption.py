@@ -83,8 +83,7 @@ def plan_preemption(
     columns.catch_up()
     shortfalls = Shortfalls(columns, outlook, lower, leaving)
     search = _Search(outlook, shortfalls, lower.keys(), leaving, budgets)
-    rows = np.unique(columns.rows_of(nodes))
-    rows = rows[rows < len(columns.names)]
+    rows = columns.directory.offer(nodes).rows
 
     levels = [-math.inf, *priorities]  # First, those who are going anyway.
     first = bisect_left(

@@ -14,10 +14,9 @@ from hami_extender.model.request import WHOLE_CARD, Request
 from hami_extender.scheduling.ledger import Ledger
 from hami_extender.scheduling.node_state import NodeState
 from hami_extender.scheduling.score import rank
+from hami_extender.scheduling.shortcuts.arrays import Ints, Mask
+from hami_extender.scheduling.shortcuts.directory import Directory
 from hami_extender.vendors.base import Vendor
-
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 
 REMEMBERED_POLICIES = 4
 ANY_REQUEST = Request(1, WHOLE_CARD, 0)
@@ -156,14 +155,6 @@ class NodeColumns:
             self._update(name, self._ledger.state(name))
         return False
 
-    def rows_of(self, names: Sequence[str]) -> Ints:
-        """Unregistered nodes get the row after the last."""
-        return np.fromiter(map(self._rows.get, names, repeat(len(self.names))), np.int64, len(names))
-
-    def names_at(self, rows: Ints) -> list[str]:
-        names: list[str] = self._names.take(rows).tolist()
-        return names
-
     def _update(self, name: str, state: NodeState | None) -> None:
         old = self.states.pop(name, None)
         pools = state.pools if state else {}
@@ -172,13 +163,11 @@ class NodeColumns:
         if state:
             self.states[name] = state
             if self._laid_out:
-                self.scores[self._rows[name]] = state.score
+                self.scores[self.directory.row_of(name)] = state.score
 
     def _lay_out(self) -> None:
         self.names = sorted(self.states)
-        # Copies lie close together in memory, which halves the time to look thousands of them up.
-        self._rows = {"".join(name): row for row, name in enumerate(self.names)}
-        self._names = np.array(list(self._rows), object)
+        self.directory = Directory(self.names)
         self.scores = np.array([self.states[name].score for name in self.names], np.float64)
         for columns in self.cards.values():
             columns.lay_out(self.names if columns.pools else [])

@@ -8,7 +8,8 @@ from hami_extender.model.grant import Use
 from hami_extender.model.policy import Policy
 from hami_extender.scheduling.quota import Headroom, fit_quota
 from hami_extender.scheduling.score import ranks_by_request
-from hami_extender.scheduling.shortcuts.columns import CardColumns, Ints, Mask
+from hami_extender.scheduling.shortcuts.arrays import Ints, Mask
+from hami_extender.scheduling.shortcuts.columns import CardColumns
 from hami_extender.scheduling.shortcuts.sizing import Sizing
 
 

@@ -15,7 +15,9 @@ from hami_extender.scheduling.node_state import NodeState
 from hami_extender.scheduling.outcome import UNREGISTERED, Misfit, Placement, Refusal, Tally
 from hami_extender.scheduling.outlook import Outlook
 from hami_extender.scheduling.score import float32
-from hami_extender.scheduling.shortcuts.columns import Ints, Mask, NodeColumns
+from hami_extender.scheduling.shortcuts.arrays import Ints, Mask
+from hami_extender.scheduling.shortcuts.columns import NodeColumns
+from hami_extender.scheduling.shortcuts.directory import Offer
 from hami_extender.scheduling.shortcuts.sieve import Sieve
 
 REMEMBERED_SHAPES = 16
@@ -35,7 +37,7 @@ class NodeSearch:
 
     def choose(self, outlook: Outlook, nodes: Sequence[str]) -> Placement | Refusal:
         search = self._begin(outlook, nodes)
-        return search.best_fit() or search.refusal(nodes)
+        return search.best_fit() or search.refusal()
 
     def _begin(self, outlook: Outlook, nodes: Sequence[str] | None) -> "_Search":
         self.columns.catch_up()
@@ -48,26 +50,20 @@ class NodeSearch:
 
 
 class _Search:
-    """Masks are over all registered nodes, with one more place that stands for the unregistered."""
+    """Masks are over all registered nodes."""
 
     def __init__(
         self, columns: NodeColumns, outlook: Outlook, nodes: Sequence[str] | None, misfits: Misfits
     ) -> None:
         self._columns, self._outlook, self._nodes, self._misfits = columns, outlook, nodes, misfits
-        self._size = len(columns.names) + 1
-        self._held = self._mask(columns.rows_of(list(outlook.held_nodes)))
+        self._size = len(columns.names)
+        self._held = columns.directory.rows_of(outlook.held_nodes)
         self._sieves = _sieves(columns, outlook)
         self._requests = outlook.demand.requests.items()
 
     @cached_property
-    def _asked(self) -> Ints:
-        return np.arange(self._size) if self._nodes is None else self._columns.rows_of(self._nodes)
-
-    @cached_property
-    def _offered(self) -> Mask:
-        offered = self._mask(self._asked)
-        offered[-1] = False
-        return offered
+    def _offer(self) -> Offer:
+        return self._columns.directory.offer(self._columns.names if self._nodes is None else self._nodes)
 
     def best_fit(self) -> Placement | None:
         demand, best = self._outlook.demand, None
@@ -86,36 +82,36 @@ class _Search:
                     break
         return best
 
-    def refusal(self, nodes: Sequence[str]) -> Refusal:
+    def refusal(self) -> Refusal:
         tallies: list[Tally] = []
         which = np.full(self._size, -1)
-        reached = self._offered & ~self._held  # Nodes on which every container so far fits for certain.
+        reached = self._offer.mask.copy()  # Nodes on which every container so far fits for certain.
+        reached[self._held] = False
         for step, sieve in zip(self._outlook.demand.steps, self._sieves, strict=True):
             rows = self._columns.cards[step.vendor.word].rows
-            which[reached & ~self._mask(rows)] = len(tallies)
+            which[reached] = len(tallies)  # It stands for those that have none of the vendor's cards.
+            which[rows[reached_here := reached.take(rows)]] = -1
             tallies.append(Tally(step.vendor.word, frozenset()))
             if sieve is None:
                 break
-            if (explained := sieve.explained & reached[rows]).any():
+            if (explained := sieve.explained & reached_here).any():
                 distinct, numbers = sieve.tallies()
                 which[rows[explained]] = numbers[explained] + len(tallies)
                 tallies += distinct
             reached &= self._mask(rows[sieve.passes])
 
         numbered: dict[Tally, int] = {}
-        for row in np.flatnonzero(self._offered & (which < 0)).tolist():
+        for row in (self._offer.mask & (which < 0)).nonzero()[0].tolist():
             tally = self._try(self._columns.names[row])
             assert isinstance(tally, Tally), "best_fit found none"
             which[row] = numbered.setdefault(tally, len(tallies) + len(numbered))
-        tallies += numbered
+        return self._gathered([*tallies, *numbered], which)
 
-        return self._gathered(nodes, tallies, which)
-
-    def _gathered(self, nodes: Sequence[str], tallies: Sequence[Tally], which: Ints) -> Refusal:
+    def _gathered(self, tallies: Sequence[Tally], which: Ints) -> Refusal:
         """`which` has the number of each offered node's tally."""
-        rows = self._offered.nonzero()[0]
-        numbers = which[rows].astype(np.min_scalar_type(len(tallies)))  # Narrow ones sort in one pass.
-        names = self._columns.names_at(rows[numbers.argsort(kind="stable")])
+        rows = self._offer.rows
+        numbers = which.take(rows).astype(np.min_scalar_type(len(tallies)))  # Narrow ones sort in one pass.
+        names = self._columns.directory.names_at(rows.take(numbers.argsort(kind="stable")))
         refused: dict[str, list[str]] = {}
         counts: Counter[Tally] = Counter()
         start = 0
@@ -124,8 +120,8 @@ class _Search:
                 counts[tally] += count
                 refused.setdefault(_message(tally), []).extend(names[start : start + count])
                 start += count
-        if strangers := (self._asked == self._size - 1).nonzero()[0].tolist():
-            refused[UNREGISTERED] = list(dict.fromkeys(map(nodes.__getitem__, strangers)))
+        if self._offer.unregistered:
+            refused[UNREGISTERED] = list(self._offer.unregistered)
         return Refusal(refused, counts)
 
     def _hopeful_nodes(self) -> Iterator[str]:
@@ -134,7 +130,8 @@ class _Search:
         for step, sieve in zip(self._outlook.demand.steps, self._sieves, strict=True):
             rows = self._columns.cards[step.vendor.word].rows
             hopeful &= self._mask(rows[~sieve.fails] if sieve else rows)
-        rows = np.flatnonzero((hopeful | self._held)[:-1])
+        hopeful[self._held] = True
+        rows = hopeful.nonzero()[0]
         scores = self._columns.scores[rows] * (1 if self._outlook.demand.policy.spreads_nodes else -1)
         for _ in range(min(SCANS, len(rows))):  # One of these nearly always fits, which also saves the sort.
             name = names[rows[best := scores.argmin()]]
@@ -143,7 +140,7 @@ class _Search:
             scores[best] = np.inf
         if len(rows) > SCANS:
             rest = rows[scores.argsort(kind="stable")[:-SCANS]]
-            yield from map(names.__getitem__, rest[self._offered[rest]].tolist())
+            yield from map(names.__getitem__, rest[self._offer.mask[rest]].tolist())
 
     def _could_beat(self, best: Placement, name: str) -> bool:
         if name in self._outlook.held_nodes:

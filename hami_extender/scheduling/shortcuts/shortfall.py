@@ -6,7 +6,6 @@ from functools import reduce
 
 import numpy as np
 from attrs import evolve, frozen
-from numpy.typing import NDArray
 
 from hami_extender.model.card import CardState
 from hami_extender.model.grant import Use, total
@@ -16,12 +15,11 @@ from hami_extender.scheduling.demand import Step
 from hami_extender.scheduling.fit import examine
 from hami_extender.scheduling.outlook import Outlook
 from hami_extender.scheduling.quota import Headroom, fit_quota
-from hami_extender.scheduling.shortcuts.columns import CardColumns, Ints, Kind, Mask, NodeColumns
+from hami_extender.scheduling.shortcuts.arrays import Floats, Ints, Mask
+from hami_extender.scheduling.shortcuts.columns import CardColumns, Kind, NodeColumns
 from hami_extender.scheduling.shortcuts.sizing import Sizing
 from hami_extender.vendors.ask import Ask, Candidate
 from hami_extender.vendors.base import Vendor
-
-Floats = NDArray[np.float64]
 
 
 @frozen

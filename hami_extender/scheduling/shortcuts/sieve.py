@@ -1,6 +1,6 @@
 """One container's request, put to all of a vendor's cards at once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -16,7 +16,8 @@ from hami_extender.scheduling.demand import Step
 from hami_extender.scheduling.fit import examine
 from hami_extender.scheduling.outcome import Tally
 from hami_extender.scheduling.quota import Headroom, fit_quota
-from hami_extender.scheduling.shortcuts.columns import CardColumns, Ints, Mask
+from hami_extender.scheduling.shortcuts.arrays import Ints, Mask
+from hami_extender.scheduling.shortcuts.columns import CardColumns
 from hami_extender.scheduling.shortcuts.rationing import Rationing
 from hami_extender.scheduling.shortcuts.sizing import Sizing
 from hami_extender.vendors.ask import Ask
@@ -59,21 +60,17 @@ class Sieve:
         self._examples = np.full(len(sizing.counts) * LEVELS, -1)
         self._examples[self._classes] = columns.positions
 
-        self._marks = self._mark_cards()
-        sums = columns.per_node(self._marks)
-        first_kinds = columns.kind[columns.starts]
-        self._too_few_cards = ~sizing.enough_cards[first_kinds]
-        counts, clear = sizing.counts[first_kinds], sums & (SURE - OPAQUE) == 0
-        short, predictable = (sums // GRANT < counts) & clear, sums & (SURE - 1) == 0
-        self._rationing = None
-        if room.limited and not earlier and not predictable.all():
-            self._rationing = Rationing(columns, sizing, policy, room)
-            short |= self._rationing.short & clear
-            predictable |= self._rationing.known & clear
-        self.fails: Mask = short | self._too_few_cards
-        self.passes: Mask = ~self.fails & (predictable | (sums & (GRANT - 1) >= counts * SURE))
-        self.explained: Mask = short & predictable | self._too_few_cards
+        self._first_kinds = columns.kind.take(columns.starts)
+        self._too_few_cards = ~sizing.enough_cards.take(self._first_kinds)
+        self._rationing: Rationing | None = None
+        self.fails: Mask = np.ones(len(columns.starts), np.bool_)
+        self.passes: Mask = ~self.fails
+        self.explained: Mask = self.fails
         """Nodes that fail, and whose tally `tallies` knows."""
+        marks = {number: self._judge(number) for number in (self._examples >= 0).nonzero()[0].tolist()}
+        if any(marks.values()) or step.request.selector.named:  # Or else every card is rejected.
+            self._marks = self._mark_cards(marks)
+            self._sum_up(policy, room)
 
     def tallies(self) -> tuple[list[Tally], Ints]:
         """The distinct tallies, and for each node the number of its own."""
@@ -109,16 +106,26 @@ class Sieve:
         classes += levels
         return classes
 
-    def _mark_cards(self) -> Ints:
-        columns = self._columns
-        marks = np.zeros(len(self._examples), np.int64)
-        for number in np.flatnonzero(self._examples >= 0).tolist():
-            marks[number] = self._judge(number)
-        card_marks: Ints = marks.take(self._classes)
-        selector = self._step.request.selector
-        if named := selector.not_ids | (selector.ids or frozenset()):
-            card_marks[columns.having_ids(named)] = OPAQUE
+    def _mark_cards(self, marks: Mapping[int, int]) -> Ints:
+        by_class = np.zeros(len(self._examples), np.int64)
+        for number, mark in marks.items():
+            by_class[number] = mark
+        card_marks: Ints = by_class.take(self._classes)
+        if named := self._step.request.selector.named:
+            card_marks[self._columns.having_ids(named)] = OPAQUE
         return card_marks
+
+    def _sum_up(self, policy: Policy, room: Headroom) -> None:
+        sums, counts = self._columns.per_node(self._marks), self._sizing.counts.take(self._first_kinds)
+        clear = sums & (SURE - OPAQUE) == 0
+        short, predictable = (sums < counts * GRANT) & clear, sums & (SURE - 1) == 0
+        if room.limited and not self._follows and not predictable.all():
+            self._rationing = Rationing(self._columns, self._sizing, policy, room)
+            short |= self._rationing.short & clear
+            predictable |= self._rationing.known & clear
+        self.fails = short | self._too_few_cards
+        self.passes = ~self.fails & (predictable | (sums & (GRANT - 1) >= counts * SURE))
+        self.explained = short & predictable | self._too_few_cards
 
     def _split_by_quota(self, rationing: Rationing) -> Ints:
         """The cards that are met with the quota spent get classes of their own."""

@@ -1,0 +1,34 @@
+import random
+
+import pytest
+
+from hami_extender.scheduling.shortcuts.directory import REMEMBERED_OFFERS, Directory
+from tests.strategies import seeds
+
+NAMES = [f"node-{number:02}" for number in range(30)]
+
+
+@pytest.mark.parametrize("seed", seeds(3))
+def test_an_offer_is_the_set_of_its_names_whatever_was_offered_before(seed):
+    draw, registered = random.Random(seed), NAMES[::2]
+    directory = Directory(registered)
+    regulars = [draw.choices(NAMES, k=draw.randrange(40)) for _ in range(2 * REMEMBERED_OFFERS)]
+    for _ in range(500):
+        names = list(draw.choice(regulars))
+        draw.shuffle(names)
+        names[: draw.randrange(2)] = draw.choices(NAMES, k=draw.randrange(2))
+
+        offer = directory.offer(names)
+
+        assert offer.mask.tolist() == [name in names for name in registered]
+        assert directory.names_at(offer.rows) == [name for name in registered if name in names]
+        assert sorted(offer.unregistered) == sorted(set(names) - set(registered))
+
+
+def test_only_the_sets_that_were_offered_lately_are_remembered():
+    directory = Directory(NAMES)
+    usual, rare = directory.offer(NAMES), directory.offer([])
+    for name in NAMES:
+        directory.offer([name])
+        assert directory.offer(NAMES[::-1]) is usual
+    assert directory.offer([]) is not rare
