@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from attrs import frozen
 
@@ -37,8 +38,8 @@ class VendorSet:
             words = [vendor.word for vendor in vendors]
             raise Malformed(f"two vendors have the word {quoted(max(words, key=words.count))}")
         self._by_allocated_key = {vendor.allocated_key: vendor for vendor in vendors}
-        self._with_names = [(vendor, vendor.resources.names) for vendor in vendors]
-        self.resource_names = frozenset[str]().union(*(names for _, names in self._with_names))
+        self.resource_names = frozenset[str]().union(*(vendor.resources.names for vendor in vendors))
+        self._naming = lru_cache(maxsize=256)(self._find_naming)
         self.written_keys = BIND_KEYS.union({HELD_NODE_KEY}, *(vendor.written_keys for vendor in vendors))
         """Every pod annotation that the scheduler may write."""
         self.pod_keys = POLICY_KEYS.union({HELD_NODE_KEY}, *map(_pod_keys, vendors))
@@ -59,9 +60,12 @@ class VendorSet:
     def read_node(self, raw: Json) -> Node:
         return read_node(raw, self.node_keys)
 
-    def named_by(self, container: Container) -> list[Vendor]:
+    def named_by(self, container: Container) -> Sequence[Vendor]:
         """The vendors that have a resource among the container's."""
-        return [vendor for vendor, names in self._with_names if not names.isdisjoint(container.resources)]
+        return self._naming(self.resource_names.intersection(container.resources))
+
+    def _find_naming(self, names: frozenset[str]) -> Sequence[Vendor]:
+        return tuple(vendor for vendor in self if not names.isdisjoint(vendor.resources.names))
 
     def read_allocation(self, pod: Pod) -> Allocation:
         vendors = filter(None, map(self._by_allocated_key.get, pod.annotations))
