@@ -43,14 +43,17 @@ async def measure_stalls(lab: Lab, nodes: int) -> Figures:
         }
         chores["all"] = [chore for some in chores.values() for chore in some]
         figures = {}
-        with multiprocessing.Manager() as manager, ProcessPoolExecutor(1) as pool:
+        spawning = multiprocessing.get_context("spawn")  # A fork would keep the proxy's cut connections open.
+        with spawning.Manager() as manager, ProcessPoolExecutor(1, spawning) as pool:
             for name, some in chores.items():
                 done, began, updates.made = manager.Event(), time.monotonic(), 0
                 probing = asyncio.wrap_future(
                     pool.submit(_probe, extender.address, lab.plane.ca, bodies, done)
                 )
-                await asyncio.gather(*map(_repeat, some))
-                done.set()
+                try:
+                    await asyncio.gather(*map(_repeat, some))
+                finally:
+                    done.set()
                 figures[f"p99_during_{name}_ms"] = statistics.quantiles(await probing, n=100)[98]
                 if name == "updates":
                     figures["updates_per_s"] = updates.made / (time.monotonic() - began)
