@@ -24,7 +24,7 @@ from hami_extender.model.fields import Json
 
 log = logging.getLogger(__name__)
 
-PAGE_SIZE = 200  # Decoded, a page takes ten times its size, and two are in hand at once.
+PAGE_SIZE = 100  # Decoding a page cannot be interrupted, and takes about 5 ms at this size.
 CONNECTIONS = 32
 RETRY_DELAYS = (0.05, 0.2, 0.5, 1.0)
 LONGEST_RETRY_AFTER = 5

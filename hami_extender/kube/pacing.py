@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-SLICE = 0.002
+SLICE = 0.001
 
 
 class Pacer:

@@ -162,6 +162,9 @@ async def exposition(ledger: Ledger, *, legacy: bool) -> AsyncIterator[bytes]:
         ):
             yield chunk.encode()
             await pacer.breathe()
+        while cards or shares:  # Freed all at once, they would stall the loop for longer than anything above.
+            del cards[-LINES_PER_CHUNK:], shares[-LINES_PER_CHUNK:]
+            await pacer.breathe()
 
 
 def _write(family: Family[T], rows: Sequence[T], spelling: Spelling) -> Iterator[str]:
