@@ -9,6 +9,8 @@ from attrs import frozen
 from hami_extender.scheduling.shortcuts.arrays import Ints, Mask
 
 REMEMBERED_OFFERS = 16
+REMEMBERED_TEXT = 2**19
+"""Characters of unregistered names in an offer: enough for a cluster, and far less than a body can hold."""
 
 
 @frozen
@@ -44,7 +46,10 @@ class Directory:
         A set is known by its 64-bit hash, as comparing it would cost as much as looking it up.
         """
         key = hash(frozenset(names))
-        offer = self._offers.pop(key) if key in self._offers else self._look_up(names)
+        if (offer := self._offers.pop(key, None)) is None:
+            offer = self._look_up(names)
+            if sum(map(len, offer.unregistered)) > REMEMBERED_TEXT:
+                return offer
         self._offers[key] = offer
         if len(self._offers) > REMEMBERED_OFFERS:
             del self._offers[next(iter(self._offers))]

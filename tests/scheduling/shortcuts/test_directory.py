@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from hami_extender.scheduling.shortcuts.directory import REMEMBERED_OFFERS, Directory
+from hami_extender.scheduling.shortcuts.directory import REMEMBERED_OFFERS, REMEMBERED_TEXT, Directory
 from tests.strategies import seeds
 
 NAMES = [f"node-{number:02}" for number in range(30)]
@@ -32,3 +32,10 @@ def test_only_the_sets_that_were_offered_lately_are_remembered():
         directory.offer([name])
         assert directory.offer(NAMES[::-1]) is usual
     assert directory.offer([]) is not rare
+
+
+def test_a_set_with_a_flood_of_unknown_names_is_answered_and_not_kept():
+    directory, flood = Directory(NAMES), "x" * (REMEMBERED_TEXT + 1)
+    offer = directory.offer([NAMES[3], flood])
+    assert (offer.rows.tolist(), offer.unregistered) == ([3], (flood,))
+    assert directory.offer([NAMES[3], flood]) is not offer
