@@ -1,8 +1,8 @@
-"""Pods and nodes go away while the extender is working on them."""
+"""Pods and nodes come and go while the extender is working on them."""
 
 import pytest
 
-from scripts.lab.objects import ALLOCATED, LOCK, SCHEDULER_NAME, annotations_of, gpu_node, gpu_pod
+from scripts.lab.objects import ALLOCATED, LOCK, SCHEDULER_NAME, annotations_of, gpu_node, gpu_pod, lock_value
 from scripts.lab.proxy import BINDING
 
 RESERVATIONS = "hami_extender_reservations"
@@ -89,3 +89,38 @@ async def test_binds_queued_for_a_deleted_node_go_elsewhere(lab):
 
     assert sorted(pod["spec"]["nodeName"] for pod in await lab.bound_pods(at_least=6)) == ["a"] + ["b"] * 5
     assert await lab.audit() == []
+
+
+@pytest.mark.parametrize(
+    "checked_before", [False, True], ids=["at the first bind", "after a stranger's lock"]
+)
+async def test_a_card_that_another_scheduler_sold_is_not_sold_before_the_watch_shows_it(
+    lab, proxy, checked_before
+):
+    node = await lab.api.create(gpu_node("a", mib=16_000 + 6000 * checked_before))
+    first, late = await lab.api.create_all(
+        gpu_pod(lab.namespace, name, mib=6000, schedulerName=SCHEDULER_NAME) for name in ("first", "late")
+    )
+    extender = await lab.start_extender("--watch-timeout=10m", via=proxy)
+    if checked_before:
+        await extender.filter(first, ["a"])
+        assert await extender.bind(first, "a") == ""
+    await proxy.wait_for_watches()
+    proxy.stall_watches("/pods$")
+    sold = {ALLOCATED: "GPU-a-0,NVIDIA,10001,0:;"}
+    theirs = await lab.api.create(
+        gpu_pod(lab.namespace, "theirs", mib=10_001, annotations=sold, nodeName="a")
+    )
+    if checked_before:
+        await lab.api.annotate(node, {LOCK: lock_value(theirs)})
+        await lab.api.annotate(node, {LOCK: None})
+    assert (await extender.filter(late, ["a"]))["NodeNames"] == ["a"]
+
+    assert "has pods that the watch has not shown yet" in await extender.bind(late, "a")
+    assert "nodeName" not in (await lab.api.read(late))["spec"]
+
+    proxy.cut_watches("/pods$")
+    await extender.wait_for_metric(
+        "hami_gpu_memory_allocated_bytes", (10_001 + 6000 * checked_before) * 2**20
+    )
+    assert (await extender.filter(late, ["a"]))["NodeNames"] == []
