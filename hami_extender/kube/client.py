@@ -90,9 +90,11 @@ class Api:
             answer: Json = orjson.loads(await reply.read())
             return answer
 
-    async def pages(self, path: str, query: Query | None = None) -> AsyncGenerator[Json]:
+    async def pages(
+        self, path: str, query: Query | None = None, size: int = PAGE_SIZE
+    ) -> AsyncGenerator[Json]:
         """A consistent list, page by page. A 410 on the way means that it must be started again."""
-        query = {**(query or {}), "limit": str(PAGE_SIZE)}
+        query = {**(query or {}), "limit": str(size)}
         page = await self.get(path, query)
         while token := page["metadata"].get("continue"):
             # The API server works on the next page while the caller works on this one.

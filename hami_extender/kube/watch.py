@@ -9,13 +9,15 @@ from contextlib import aclosing
 
 from attrs import frozen
 
-from hami_extender.kube.client import Api, ApiError, Query
+from hami_extender.kube.client import PAGE_SIZE, Api, ApiError, Query
 from hami_extender.kube.pacing import Pacer
 from hami_extender.model.fields import Json
 
 log = logging.getLogger(__name__)
 
 FIRST_DELAY, LONGEST_DELAY = 0.1, 3.0
+START_PAGE_SIZE = 500
+"""The first list has no filter to hold up, and larger pages bring it in a quarter sooner."""
 
 
 def uid_of(metadata: Json) -> str:
@@ -97,7 +99,8 @@ class Watch:
 
     async def _list(self) -> str:
         vanished, pacer = set(self._versions), Pacer()
-        async with aclosing(self._api.pages(self._path, self._query)) as pages:
+        size = PAGE_SIZE if self.listed.is_set() else START_PAGE_SIZE
+        async with aclosing(self._api.pages(self._path, self._query, size)) as pages:
             async for page in pages:
                 self._heard, version = time.monotonic(), str(page["metadata"]["resourceVersion"])
                 for item in page["items"] or ():
