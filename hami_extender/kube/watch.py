@@ -16,8 +16,8 @@ from hami_extender.model.fields import Json
 log = logging.getLogger(__name__)
 
 FIRST_DELAY, LONGEST_DELAY = 0.1, 3.0
-START_PAGE_SIZE = 500
-"""The first list has no filter to hold up, and larger pages bring it in a quarter sooner."""
+START_PAGE_SIZE = 250
+"""The first list holds up no filter, so its pages are larger. Any larger would raise the peak memory."""
 
 
 def uid_of(metadata: Json) -> str:
