@@ -45,6 +45,8 @@ class Directory:
 
         A set is known by its 64-bit hash, as comparing it would cost as much as looking it up.
         """
+        if not "".join(names).isascii():  # No node is so named, and wide text can hash like a real name.
+            return self._look_up(names)
         key = hash(frozenset(names))
         if (offer := self._offers.pop(key, None)) is None:
             offer = self._look_up(names)

@@ -25,6 +25,17 @@ def test_an_offer_is_the_set_of_its_names_whatever_was_offered_before(seed):
         assert sorted(offer.unregistered) == sorted(set(names) - set(registered))
 
 
+@pytest.mark.parametrize("step", [1, -1], ids=["real first", "odd first"])
+def test_a_name_with_the_bytes_of_a_real_one_is_not_taken_for_it(step):
+    real = "node-7"
+    odd = real.encode().decode("utf-16-le")
+    directory = Directory([real])
+
+    unregistered = {name: directory.offer([name]).unregistered for name in [real, odd][::step]}
+
+    assert unregistered == {real: (), odd: (odd,)}
+
+
 def test_only_the_sets_that_were_offered_lately_are_remembered():
     directory = Directory(NAMES)
     usual, rare = directory.offer(NAMES), directory.offer([])
