@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
-from attrs import define
+from attrs import define, field
 
 from hami_extender.kube import pods
 from hami_extender.kube.client import Api
@@ -20,6 +20,8 @@ PATIENCE = 5
 @define
 class _Check:
     passed: bool = False
+    turn: asyncio.Lock = field(factory=asyncio.Lock)
+    """Binds that take no node lock come together, and the first one's list serves them all."""
 
 
 class Freshness:
@@ -42,13 +44,15 @@ class Freshness:
     async def ensure(self, node: str, write_a_pod: Callable[[], Awaitable[str]]) -> None:
         """`write_a_pod` gives a version that is newer than every Binding so far."""
         check = self._checks.setdefault(node, _Check())  # A doubt from here on drops it.
-        if not check.passed:
-            await self._catch_up(node, await write_a_pod())
-            check.passed = True
+        deadline = time.monotonic() + PATIENCE
+        async with check.turn:
+            if not check.passed:
+                await self._catch_up(node, await write_a_pod(), deadline)
+                check.passed = True
 
-    async def _catch_up(self, node: str, version: str) -> None:
+    async def _catch_up(self, node: str, version: str, deadline: float) -> None:
         """The list is never fed to the ledger: only the watch knows what came after it."""
-        deadline, delay = time.monotonic() + PATIENCE, 0.05
+        delay = 0.05
         query = {
             "fieldSelector": f"spec.nodeName={node},{pods.UNFINISHED}",
             # From the cache's index of nodes. Without a version, some servers read every pod in etcd.

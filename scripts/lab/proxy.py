@@ -29,6 +29,8 @@ class Fault:
     effect: Effect
     times: float
     hits: int = 0
+    query: dict[str, str] = Factory(dict)
+    """Of the last call that met it."""
     struck: asyncio.Event = Factory(asyncio.Event)
     released: asyncio.Event = Factory(asyncio.Event)
 
@@ -146,6 +148,7 @@ class FaultProxy:
         for fault in self._faults:
             if fault.hits < fault.times and re.search(fault.pattern, _call(request)):
                 fault.hits += 1
+                fault.query = dict(request.query)
                 fault.struck.set()
                 return await fault.effect(request)
         return await self._forward(request)

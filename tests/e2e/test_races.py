@@ -1,5 +1,8 @@
 """Pods and nodes come and go while the extender is working on them."""
 
+import asyncio
+import math
+
 import pytest
 
 from scripts.lab.objects import ALLOCATED, LOCK, SCHEDULER_NAME, annotations_of, gpu_node, gpu_pod, lock_value
@@ -124,3 +127,22 @@ async def test_a_card_that_another_scheduler_sold_is_not_sold_before_the_watch_s
         "hami_gpu_memory_allocated_bytes", (10_001 + 6000 * checked_before) * 2**20
     )
     assert (await extender.filter(late, ["a"]))["NodeNames"] == []
+
+
+async def test_the_list_before_a_first_bind_is_newer_than_a_pod_bound_just_before_the_lock(lab, proxy):
+    await lab.api.create(gpu_node("a"))
+    pod = await lab.api.create(gpu_pod(lab.namespace, "p", schedulerName=SCHEDULER_NAME))
+    extender = await lab.start_extender(via=proxy)
+    await extender.filter(pod, ["a"])
+    lock, listing = proxy.hold("^PATCH .*/nodes/a$", times=math.inf), proxy.hold("^GET /api/v1/pods$")
+    bind = asyncio.create_task(extender.bind(pod, "a"))
+    await proxy.status_of(STEPS_OF_A_BIND["the label"])
+    theirs = await lab.api.create(gpu_pod(lab.namespace, "theirs", nodeName="a"))
+
+    lock.release()
+    await listing.wait()
+    listing.release()
+
+    assert await bind == ""
+    assert listing.query["resourceVersionMatch"] == "NotOlderThan"
+    assert int(listing.query["resourceVersion"]) > int(theirs["metadata"]["resourceVersion"])
