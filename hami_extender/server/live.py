@@ -266,8 +266,8 @@ class LiveCluster:
             await self._waker.wake_those_that_fit()
 
     async def _do_chores(self) -> None:
-        """In a rush, one each round."""
-        while self._standing.leading and await self._chores.do_one() and not self._rush.is_on():
+        """While pods are being bound, one each round."""
+        while self._standing.leading and await self._chores.do_one() and not self._rush.is_binding():
             pass
 
     async def _label_roles(self) -> None:

@@ -10,7 +10,7 @@ KUBE_SCHEDULER_BACKOFF, IDLE_RETRY_PAUSE = 1, 0.1
 
 
 class Rush:
-    """Events and chores wait while it is on. A bind that only waits for its lock does not keep it on."""
+    """Normal Events wait while it is on. A bind that only waits for its lock does not keep it on."""
 
     def __init__(self) -> None:
         self._filtered = self._bound = -math.inf
@@ -24,10 +24,14 @@ class Rush:
     def is_on(self) -> bool:
         return time.monotonic() - max(self._filtered, self._bound) < LULL
 
+    def is_binding(self) -> bool:
+        """Refusals can go on for ever, so what has no deadline makes way only for binds."""
+        return time.monotonic() - self._bound < LULL
+
     async def slow_idle_retry(self, seconds_since_refusal: float) -> None:
         """Every bind wakes the refused pods, and an idle kube-scheduler retries them as fast as we answer.
 
         It cuts a pod's backoff short only when it has no other pod to try, so the pause holds up no queue.
         """
-        if seconds_since_refusal < KUBE_SCHEDULER_BACKOFF and time.monotonic() - self._bound < LULL:
+        if seconds_since_refusal < KUBE_SCHEDULER_BACKOFF and self.is_binding():
             await asyncio.sleep(IDLE_RETRY_PAUSE)

@@ -31,6 +31,15 @@ def test_a_rush_lasts_until_a_lull(clock, note):
     assert not rush.is_on()
 
 
+def test_filters_alone_are_not_binding(clock):
+    rush = Rush()
+    rush.note_bind()
+    assert rush.is_binding()
+    clock.now += LULL
+    rush.note_filter()
+    assert not rush.is_binding()
+
+
 RETRIES = {
     "within the backoff, while pods are bound": (Rush.note_bind, 0.1, IDLE_RETRY_PAUSE),
     "after the backoff, when other pods may be queued": (Rush.note_bind, 1.1, 0),
