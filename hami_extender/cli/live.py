@@ -10,7 +10,7 @@ from kubernetes_asyncio import config
 
 from hami_extender.cli.overrides import overridden, parse_flags
 from hami_extender.cli.page import warn
-from hami_extender.kube.client import Api, ApiError, connect
+from hami_extender.kube.client import LARGE_PAGE_SIZE, Api, ApiError, connect
 from hami_extender.model.errors import InputError
 from hami_extender.model.fields import Json, objects, optional, section
 from hami_extender.offline.files import Item
@@ -52,7 +52,7 @@ def context_namespace(kubeconfig: str | None, context: str | None) -> str | None
 async def _list(api: Api, kind: str, path: str, redactor: Redactor) -> list[Item]:
     return [
         Item(redactor.redact(raw | {"kind": kind}), "the cluster")
-        async for page in api.pages(path)
+        async for page in api.pages(path, size=LARGE_PAGE_SIZE)
         for raw in objects(page, "items")
     ]
 

@@ -25,6 +25,7 @@ from hami_extender.model.fields import Json
 log = logging.getLogger(__name__)
 
 PAGE_SIZE = 100  # Decoding a page cannot be interrupted, and takes about 5 ms at this size.
+LARGE_PAGE_SIZE = 250  # Quicker, for lists that hold up no filter. Twice this adds 12 MiB to the peak.
 CONNECTIONS = 32
 RETRY_DELAYS = (0.05, 0.2, 0.5, 1.0)
 LONGEST_RETRY_AFTER = 5

@@ -9,15 +9,13 @@ from contextlib import aclosing
 
 from attrs import frozen
 
-from hami_extender.kube.client import PAGE_SIZE, Api, ApiError, Query
+from hami_extender.kube.client import LARGE_PAGE_SIZE, PAGE_SIZE, Api, ApiError, Query
 from hami_extender.kube.pacing import Pacer
 from hami_extender.model.fields import Json
 
 log = logging.getLogger(__name__)
 
 FIRST_DELAY, LONGEST_DELAY = 0.1, 3.0
-START_PAGE_SIZE = 250
-"""The first list holds up no filter, so its pages are larger. Any larger would raise the peak memory."""
 
 
 def uid_of(metadata: Json) -> str:
@@ -99,7 +97,7 @@ class Watch:
 
     async def _list(self) -> str:
         vanished, pacer = set(self._versions), Pacer()
-        size = PAGE_SIZE if self.listed.is_set() else START_PAGE_SIZE
+        size = PAGE_SIZE if self.listed.is_set() else LARGE_PAGE_SIZE
         async with aclosing(self._api.pages(self._path, self._query, size)) as pages:
             async for page in pages:
                 self._heard, version = time.monotonic(), str(page["metadata"]["resourceVersion"])
