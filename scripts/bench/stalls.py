@@ -39,7 +39,7 @@ async def measure_stalls(lab: Lab, nodes: int) -> Figures:
         chores: dict[str, list[Callable[[], Awaitable[object]]]] = {
             "scrape": [lambda: _scrape(lab, extender)],
             "relist": [lambda: _relist(proxy)],
-            "updates": [updates.one_second],
+            "updates": [updates.stream],
         }
         chores["all"] = [chore for some in chores.values() for chore in some]
         figures = {}
@@ -66,13 +66,15 @@ class Updates:
     def __init__(self, lab: Lab, nodes: int) -> None:
         self._lab, self._numbers, self.made = lab, itertools.cycle(range(nodes * 8)), 0
 
-    async def one_second(self) -> None:
+    async def stream(self) -> None:
+        """Paced by the clock, so that a slow answer does not lower the rate."""
+        began = time.monotonic()
         async with asyncio.TaskGroup() as tasks:
-            for step in range(UPDATES_A_SECOND):
-                tasks.create_task(self._finish(next(self._numbers), after=step / UPDATES_A_SECOND))
+            for step in range(1, SECONDS * UPDATES_A_SECOND + 1):
+                await asyncio.sleep(began + step / UPDATES_A_SECOND - time.monotonic())
+                tasks.create_task(self._finish(next(self._numbers)))
 
-    async def _finish(self, number: int, *, after: float) -> None:
-        await asyncio.sleep(after)
+    async def _finish(self, number: int) -> None:
         path = f"/api/v1/namespaces/{TEAMS[number % len(TEAMS)]}/pods/running-{number}/status"
         await self._lab.api.call("PATCH", path, {"status": {"phase": "Succeeded"}}, media="merge-patch+json")
         self.made += 1
