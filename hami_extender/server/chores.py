@@ -11,32 +11,23 @@ from hami_extender.kube.paths import is_label_value, path
 from hami_extender.model.fields import Json
 from hami_extender.model.keys import NODE_KEY
 from hami_extender.scheduling.roster import Roster
+from hami_extender.server.rush import Rush
 from hami_extender.vendors import handshake
 
+Chore = Callable[[], Awaitable[object]]
 
-class Chores:
-    def __init__(self, api: Api, roster: Roster) -> None:
-        self._api, self._roster = api, roster
-        self._queue: OrderedDict[tuple[str, str], Callable[[], Awaitable[object]]] = OrderedDict()
 
-    def note_node(self, name: str) -> None:
-        if self._handshakes_due(name):
-            self._queue["node", name] = partial(self._ask_for_handshakes, name)
+class Backlog:
+    """First come, first served, with one chore for each object."""
 
-    def forget_node(self, name: str) -> None:
-        self._queue.pop(("node", name), None)
+    def __init__(self) -> None:
+        self._queue: OrderedDict[str, Chore] = OrderedDict()
 
-    def note_pod(self, raw: Json) -> None:
-        metadata, node = raw["metadata"], pods.node_of(raw)
-        ours = node and (metadata.get("annotations") or {}).get(NODE_KEY) == node
-        if ours and (metadata.get("labels") or {}).get(NODE_KEY) != node and is_label_value(node):
-            pod = pods.PodRef(metadata["namespace"], metadata["name"], metadata["uid"])
-            self._queue["pod", pod.uid] = partial(pods.patch, self._api, pod, {"labels": {NODE_KEY: node}})
-        else:
-            self.forget_pod(metadata["uid"])
+    def put(self, key: str, chore: Chore) -> None:
+        self._queue[key] = chore
 
-    def forget_pod(self, uid: str) -> None:
-        self._queue.pop(("pod", uid), None)
+    def drop(self, key: str) -> None:
+        self._queue.pop(key, None)
 
     async def do_one(self) -> bool:
         """False if none was left. One that fails in passing goes to the back of the queue."""
@@ -50,6 +41,45 @@ class Chores:
                 self._queue.setdefault(key, chore)
             raise
         return True
+
+
+class Chores:
+    """Each kind has its own backlog, so that thousands of missing labels delay no handshake."""
+
+    def __init__(self, api: Api, roster: Roster, rush: Rush, leading: Callable[[], bool]) -> None:
+        self._api, self._roster, self._rush, self._leading = api, roster, rush, leading
+        self._handshakes, self._labels = Backlog(), Backlog()
+
+    def note_node(self, name: str) -> None:
+        if self._handshakes_due(name):
+            self._handshakes.put(name, partial(self._ask_for_handshakes, name))
+
+    def forget_node(self, name: str) -> None:
+        self._handshakes.drop(name)
+
+    def note_pod(self, raw: Json) -> None:
+        metadata, node = raw["metadata"], pods.node_of(raw)
+        ours = node and (metadata.get("annotations") or {}).get(NODE_KEY) == node
+        if ours and (metadata.get("labels") or {}).get(NODE_KEY) != node and is_label_value(node):
+            pod = pods.PodRef(metadata["namespace"], metadata["name"], metadata["uid"])
+            self._labels.put(pod.uid, partial(pods.patch, self._api, pod, {"labels": {NODE_KEY: node}}))
+        else:
+            self.forget_pod(metadata["uid"])
+
+    def forget_pod(self, uid: str) -> None:
+        self._labels.drop(uid)
+
+    async def send_handshakes(self) -> None:
+        """They are how a dead plugin is found, and refusals can go on for ever, so only binds slow them."""
+        await self._work_off(self._handshakes, self._rush.is_binding)
+
+    async def restore_labels(self) -> None:
+        await self._work_off(self._labels, self._rush.is_on)
+
+    async def _work_off(self, backlog: Backlog, busy: Callable[[], bool]) -> None:
+        """While `busy`, one each round."""
+        while self._leading() and await backlog.do_one() and not busy():
+            pass
 
     def _handshakes_due(self, name: str) -> list[str]:
         survey = self._roster.surveys.get(name)

@@ -70,7 +70,9 @@ class LiveCluster:
         self._events = EventRecorder(api.limited_to(*BACKGROUND_RATE), component, self._rush.is_on)
         self.reporter = Reporter(scheduler, self.metrics, self._events)
         self._waker = Waker(api.limited_to(*BACKGROUND_RATE), scheduler)
-        self._chores = Chores(api.limited_to(*BACKGROUND_RATE), scheduler.roster)
+        self._chores = Chores(
+            api.limited_to(*BACKGROUND_RATE), scheduler.roster, self._rush, lambda: self._standing.leading
+        )
         self._freshness = Freshness(self._api, self._ledger)
         lock_keys = {vendor.lock.key for vendor in scheduler.vendors if vendor.lock}
         self._locks = NodeLocks(self._api, lock_keys, settings.lock_lifetime, self._freshness.doubt)
@@ -120,7 +122,8 @@ class LiveCluster:
         self.tasks.repeat("wake-ups", self._wake, every=0.1)
         if self._settings.preemption:
             self.tasks.repeat("preemption", self._preemptor.work, every=0.05)
-        self.tasks.repeat("chores", self._do_chores, every=0.5)
+        self.tasks.repeat("handshakes", self._chores.send_handshakes, every=0.5)
+        self.tasks.repeat("labels", self._chores.restore_labels, every=0.5)
         self.tasks.repeat("roles", self._label_roles, every=0.5)
 
     async def stop(self) -> None:
@@ -264,11 +267,6 @@ class LiveCluster:
     async def _wake(self) -> None:
         if self._standing.leading:
             await self._waker.wake_those_that_fit()
-
-    async def _do_chores(self) -> None:
-        """While pods are being bound, one each round."""
-        while self._standing.leading and await self._chores.do_one() and not self._rush.is_binding():
-            pass
 
     async def _label_roles(self) -> None:
         if self._settings.own_pod and self._standing.leading and time.monotonic() > self._roles_due:

@@ -10,7 +10,7 @@ KUBE_SCHEDULER_BACKOFF, IDLE_RETRY_PAUSE = 1, 0.1
 
 
 class Rush:
-    """Normal Events wait while it is on. A bind that only waits for its lock does not keep it on."""
+    """Normal Events and labels wait while it is on. A bind that waits for its lock does not keep it on."""
 
     def __init__(self) -> None:
         self._filtered = self._bound = -math.inf
@@ -25,7 +25,6 @@ class Rush:
         return time.monotonic() - max(self._filtered, self._bound) < LULL
 
     def is_binding(self) -> bool:
-        """Refusals can go on for ever, so what has no deadline makes way only for binds."""
         return time.monotonic() - self._bound < LULL
 
     async def slow_idle_retry(self, seconds_since_refusal: float) -> None:

@@ -1,17 +1,35 @@
-"""Putting back the label by which HAMi's node monitor finds a pod."""
+"""Handshakes, and putting back the label by which HAMi's node monitor finds a pod."""
+
+from types import SimpleNamespace
 
 import pytest
 
 from hami_extender.kube.client import ApiError
+from hami_extender.server import rush as rush_module
 from hami_extender.server.chores import Chores
-from tests.builders import a_pod, a_scheduler, bound
+from hami_extender.server.rush import Rush
+from tests.builders import a_node, a_pod, a_scheduler, bound
 
 KEY = "hami.io/vgpu-node"
+NODES = ["a", "b", "c"]
 
 
 @pytest.fixture
-def chores(stub):
-    return Chores(stub.api, a_scheduler().roster)
+def rush(monkeypatch):
+    """Its clock stands still, so it never ends."""
+    monkeypatch.setattr(rush_module, "time", SimpleNamespace(monotonic=lambda: 0.0))
+    return Rush()
+
+
+@pytest.fixture
+def role():
+    return SimpleNamespace(leading=True)
+
+
+@pytest.fixture
+def chores(stub, rush, role):
+    nodes = [a_node(name, annotations={"hami.io/node-handshake": "Reported today"}) for name in NODES]
+    return Chores(stub.api, a_scheduler(*nodes).roster, rush, lambda: role.leading)
 
 
 def ours(node="node", **pod):
@@ -19,9 +37,21 @@ def ours(node="node", **pod):
 
 
 async def patches(stub, chores):
-    while await chores.do_one():
-        pass
+    await chores.restore_labels()
     return [write.body["metadata"] for write in stub.writes]
+
+
+def note_three_of_each(chores):
+    for name in NODES:
+        chores.note_pod(ours(name=name))
+        chores.note_node(name)
+
+
+async def written_in_a_round(stub, chores):
+    stub.writes.clear()
+    await chores.send_handshakes()
+    await chores.restore_labels()
+    return ["/".join(write.path.split("/")[-2:]) for write in stub.writes]
 
 
 SEEN = {
@@ -49,6 +79,37 @@ async def test_a_failure_goes_to_the_back_if_it_may_pass(stub, chores, status, w
     chores.note_pod(ours(name="next"))
     stub.refuse = lambda request: status
     with pytest.raises(ApiError):
-        await chores.do_one()
+        await chores.restore_labels()
     stub.refuse = lambda request: None
     assert [patch["uid"] for patch in await patches(stub, chores)] == want
+
+
+ROUNDS = {
+    "all when nothing goes on": (lambda rush: None, "nodes/a nodes/b nodes/c pods/a pods/b pods/c"),
+    "filters slow only the labels": (Rush.note_filter, "nodes/a nodes/b nodes/c pods/a"),
+    "binds slow both": (Rush.note_bind, "nodes/a pods/a"),
+}
+
+
+@pytest.mark.parametrize(("note", "want"), ROUNDS.values(), ids=ROUNDS)
+async def test_what_a_round_writes(stub, chores, rush, note, want):
+    note_three_of_each(chores)
+    note(rush)
+    assert await written_in_a_round(stub, chores) == want.split()
+
+
+async def test_a_rush_that_never_ends_starves_nothing(stub, chores, rush):
+    note_three_of_each(chores)
+    rush.note_bind()
+    rounds = [await written_in_a_round(stub, chores) for _ in range(4)]
+    assert rounds == [["nodes/a", "pods/a"], ["nodes/b", "pods/b"], ["nodes/c", "pods/c"], []]
+
+
+async def test_a_follower_keeps_what_is_still_due_until_it_leads(stub, chores, role):
+    role.leading = False
+    note_three_of_each(chores)
+    chores.forget_node("a")
+    chores.forget_pod("uid-b")
+    assert await written_in_a_round(stub, chores) == []
+    role.leading = True
+    assert await written_in_a_round(stub, chores) == ["nodes/b", "nodes/c", "pods/a", "pods/c"]
