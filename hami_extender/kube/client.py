@@ -29,6 +29,7 @@ LARGE_PAGE_SIZE = 250  # Quicker, for lists that hold up no filter. Twice this a
 CONNECTIONS = 32
 RETRY_DELAYS = (0.05, 0.2, 0.5, 1.0)
 LONGEST_RETRY_AFTER = 5
+JSON = "application/json"
 
 Query = Mapping[str, str]
 
@@ -69,25 +70,31 @@ class Api:
             raise
 
     async def patch(self, path: str, merge_patch: Json) -> Json:
-        return await self.call("PATCH", path, merge_patch)
+        return await self.call("PATCH", path, merge_patch, media="application/merge-patch+json")
+
+    async def patch_metadata(self, path: str, metadata: Json) -> Json:
+        """For labels and annotations a strategic merge means the same, and costs the API server less."""
+        change, unchecked = {"metadata": metadata}, {"fieldValidation": "Ignore"}
+        return await self.call("PATCH", path, change, unchecked, "application/strategic-merge-patch+json")
 
     async def call(
-        self, method: str, path: str, body: Json | None = None, query: Query | None = None
+        self, method: str, path: str, body: Json | None = None, query: Query | None = None, media: str = JSON
     ) -> Json:
         """For calls that are safe to repeat: those that fail in passing are tried again."""
         for delay in RETRY_DELAYS:
             try:
-                return await self.call_once(method, path, body, query)
+                return await self.call_once(method, path, body, query, media)
             except ApiError as error:
                 if not error.passing:
                     raise
                 await asyncio.sleep(max(delay, error.retry_after))
-        return await self.call_once(method, path, body, query)
+        return await self.call_once(method, path, body, query, media)
 
     async def call_once(
-        self, method: str, path: str, body: Json | None = None, query: Query | None = None
+        self, method: str, path: str, body: Json | None = None, query: Query | None = None, media: str = JSON
     ) -> Json:
-        async with self._open(method, path, body, query, aiohttp.ClientTimeout(total=self._timeout)) as reply:
+        timeout = aiohttp.ClientTimeout(total=self._timeout)
+        async with self._open(method, path, body, query, timeout, media) as reply:
             answer: Json = orjson.loads(await reply.read())
             return answer
 
@@ -124,14 +131,20 @@ class Api:
 
     @asynccontextmanager
     async def _open(
-        self, method: str, path: str, body: Json | None, query: Query | None, timeout: aiohttp.ClientTimeout
+        self,
+        method: str,
+        path: str,
+        body: Json | None,
+        query: Query | None,
+        timeout: aiohttp.ClientTimeout,
+        media: str = JSON,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if self._limiter:
             await self._limiter.acquire()
         settings: Any = self._settings
         headers = {
             "Accept-Encoding": "identity",  # Compressing costs both sides more time than it saves.
-            "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",
+            "Content-Type": media,
             "User-Agent": "hami-extender",
         }
         try:

@@ -153,9 +153,9 @@ class NodeLocks:
 
     async def _patch(self, node: str, view: _View, annotations: Mapping[str, str | None]) -> bool:
         """False if the node is no longer as in `view`."""
-        change = {"metadata": {"resourceVersion": view.version, "annotations": annotations}}
+        change = {"resourceVersion": view.version, "annotations": annotations}
         try:
-            self._learn(view, await self._api.patch(path("nodes", name=node), change))
+            self._learn(view, await self._api.patch_metadata(path("nodes", name=node), change))
         except ApiError as error:
             if error.status in (404, 409):
                 return False

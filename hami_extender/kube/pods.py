@@ -61,7 +61,7 @@ async def read(api: Api, pod: PodRef) -> Json | None:
 async def patch(api: Api, pod: PodRef, metadata: Json) -> Json | None:
     """The patched pod, or None if it is gone."""
     try:
-        return await api.patch(pod.path, {"metadata": {**metadata, "uid": pod.uid}})
+        return await api.patch_metadata(pod.path, {**metadata, "uid": pod.uid})
     except ApiError as error:
         # A wrong UID gives 422, but so does an invalid pod.
         if error.status == 404 or (error.status in (409, 422) and await read(api, pod) is None):

@@ -88,4 +88,4 @@ class Chores:
     async def _ask_for_handshakes(self, name: str) -> None:
         if due := self._handshakes_due(name):
             requests = dict.fromkeys(due, handshake.request_at(time.time()))
-            await self._api.patch(path("nodes", name=name), {"metadata": {"annotations": requests}})
+            await self._api.patch_metadata(path("nodes", name=name), {"annotations": requests})

@@ -151,10 +151,11 @@ class LiveCluster:
             self._preemptor.placed(demand.pod.uid)
             return None
         on_quota = any(reason is Reason.QUOTA for tally in refusal.tallies for reason, _ in tally.counts)
-        since_refusal = self._waker.seconds_since_refusal(demand.pod.uid)
+        is_idle_retry = self._waker.is_backing_off(demand.pod.uid)
         self._waker.add(demand, on_quota=on_quota, room_version=self._ledger.room_version)
         clearing = self._preemptor.refused(demand, nodes) if self._settings.preemption else None
-        await self._rush.slow_idle_retry(since_refusal)
+        if is_idle_retry:
+            await self._rush.slow_idle_retry()
         return clearing
 
     async def bind(self, pod: PodRef, node: str) -> None:

@@ -6,7 +6,7 @@ import time
 
 LULL = 0.25
 """A rush is over when nothing has been filtered or bound for this long."""
-KUBE_SCHEDULER_BACKOFF, IDLE_RETRY_PAUSE = 1, 0.1
+IDLE_RETRY_PAUSE = 0.1
 
 
 class Rush:
@@ -27,10 +27,10 @@ class Rush:
     def is_binding(self) -> bool:
         return time.monotonic() - self._bound < LULL
 
-    async def slow_idle_retry(self, seconds_since_refusal: float) -> None:
+    async def slow_idle_retry(self) -> None:
         """Every bind wakes the refused pods, and an idle kube-scheduler retries them as fast as we answer.
 
         It cuts a pod's backoff short only when it has no other pod to try, so the pause holds up no queue.
         """
-        if seconds_since_refusal < KUBE_SCHEDULER_BACKOFF and self.is_binding():
+        if self.is_binding():
             await asyncio.sleep(IDLE_RETRY_PAUSE)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import time
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -20,6 +19,7 @@ log = logging.getLogger(__name__)
 FORGET_AFTER = 900  # kube-scheduler tries a parked pod again every five minutes, if it still exists.
 RETRY_AFTER = 10
 REMEMBERED = 2048
+FIRST_BACKOFF, LONGEST_BACKOFF = 1, 10  # kube-scheduler's defaults, in seconds. It doubles with each refusal.
 
 
 @define
@@ -29,6 +29,7 @@ class _Waiter:
     """When it was last known not to fit."""
     on_quota: bool
     since: float
+    backoff: float
     not_before: float = 0
 
 
@@ -47,11 +48,16 @@ class Waker:
         return sum(waiter.on_quota for waiter in self._waiters.values())
 
     def add(self, demand: Demand, *, on_quota: bool, room_version: int) -> None:
-        if demand.pod.uid not in self._retired:
-            self._waiters[demand.pod.uid] = _Waiter(demand, room_version, on_quota, time.monotonic())
+        if (uid := demand.pod.uid) in self._retired:
+            return
+        earlier = self._waiters.get(uid)
+        backoff = min(2 * earlier.backoff, LONGEST_BACKOFF) if earlier else FIRST_BACKOFF
+        self._waiters[uid] = _Waiter(demand, room_version, on_quota, time.monotonic(), backoff)
 
-    def seconds_since_refusal(self, uid: str) -> float:
-        return time.monotonic() - self._waiters[uid].since if uid in self._waiters else math.inf
+    def is_backing_off(self, uid: str) -> bool:
+        """Whether kube-scheduler would still hold the pod back, if it had any other to try."""
+        waiter = self._waiters.get(uid)
+        return waiter is not None and time.monotonic() - waiter.since < waiter.backoff
 
     def forget(self, uid: str) -> None:
         self._waiters.pop(uid, None)

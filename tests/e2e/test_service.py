@@ -10,6 +10,7 @@ from scripts.lab.api import eventually
 from scripts.lab.objects import REGISTER, annotations_of, gpu_node, gpu_pod
 
 HANDSHAKE = "hami.io/node-handshake"
+NODE_LABEL = "hami.io/vgpu-node"
 
 
 async def test_it_is_not_ready_until_the_first_lists_are_in(lab, proxy):
@@ -131,6 +132,26 @@ async def test_handshakes_are_asked_for_only_where_the_vendor_has_cards(lab):
 
     assert annotations_of(await lab.api.read(node)).keys() == {REGISTER, HANDSHAKE}
     assert annotations_of(await lab.api.read(bare)) == {}
+
+
+async def test_a_lost_node_label_is_put_back_and_nothing_else_changes(lab):
+    await lab.api.create(gpu_node("a"))
+    await lab.start()
+    pod = gpu_pod(lab.namespace, "p", labels={"team": "a"})
+    # A name that comes twice is allowed, and a strategic merge of this list would lose one.
+    pod["spec"]["containers"][0]["env"] = [{"name": "TWICE", "value": value} for value in "12"]
+    pod = await lab.api.create(pod)
+    await lab.bound(pod)
+
+    await lab.api.patch(pod, {"metadata": {"labels": {NODE_LABEL: None}}})
+
+    async def labelled():
+        now = await lab.api.read(pod)
+        return NODE_LABEL in now["metadata"]["labels"] and now
+
+    restored = await eventually(labelled, "the label to be put back")
+    assert restored["metadata"]["labels"] == {"team": "a", NODE_LABEL: "a"}
+    assert restored["spec"] == pod["spec"] | {"nodeName": "a"}
 
 
 async def test_without_an_election_it_labels_its_own_pod_as_the_leader(lab):

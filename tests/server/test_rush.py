@@ -40,17 +40,9 @@ def test_filters_alone_are_not_binding(clock):
     assert not rush.is_binding()
 
 
-RETRIES = {
-    "within the backoff, while pods are bound": (Rush.note_bind, 0.1, IDLE_RETRY_PAUSE),
-    "after the backoff, when other pods may be queued": (Rush.note_bind, 1.1, 0),
-    "a first refusal": (Rush.note_bind, float("inf"), 0),
-    "with no bind to make way for": (Rush.note_filter, 0.1, 0),
-}
-
-
-@pytest.mark.parametrize(("note", "since_refusal", "pause"), RETRIES.values(), ids=RETRIES)
-async def test_only_an_idle_retry_is_slowed(clock, note, since_refusal, pause):
+@pytest.mark.parametrize(("note", "pause"), [(Rush.note_bind, IDLE_RETRY_PAUSE), (Rush.note_filter, 0)])
+async def test_an_idle_retry_makes_way_only_for_binds(clock, note, pause):
     rush = Rush()
     note(rush)
-    await rush.slow_idle_retry(since_refusal)
+    await rush.slow_idle_retry()
     assert clock.now == pause
