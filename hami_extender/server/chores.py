@@ -44,7 +44,7 @@ class Backlog:
 
 
 class Chores:
-    """Each kind has its own backlog, so that thousands of missing labels delay no handshake."""
+    """Each kind has its own backlog, so that no handshake queues behind thousands of missing labels."""
 
     def __init__(self, api: Api, roster: Roster, rush: Rush, leading: Callable[[], bool]) -> None:
         self._api, self._roster, self._rush, self._leading = api, roster, rush, leading

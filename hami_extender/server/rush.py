@@ -10,7 +10,7 @@ IDLE_RETRY_PAUSE = 0.1
 
 
 class Rush:
-    """Normal Events and labels wait while it is on. A bind that waits for its lock does not keep it on."""
+    """Normal Events and labels make way for it. A bind that waits for its lock does not keep it on."""
 
     def __init__(self) -> None:
         self._filtered = self._bound = -math.inf
@@ -30,7 +30,7 @@ class Rush:
     async def slow_idle_retry(self) -> None:
         """Every bind wakes the refused pods, and an idle kube-scheduler retries them as fast as we answer.
 
-        It cuts a pod's backoff short only when it has no other pod to try, so the pause holds up no queue.
+        It cuts a backoff short only when its queue is empty, so a new pod waits for one pause at most.
         """
         if self.is_binding():
             await asyncio.sleep(IDLE_RETRY_PAUSE)
